@@ -1,0 +1,3 @@
+from uav_domain_experts.cli.main import main
+
+main()

@@ -1,0 +1,3 @@
+import typer
+
+app = typer.Typer(name="dataset", no_args_is_help=True)

@@ -1,0 +1,3 @@
+import typer
+
+app = typer.Typer(name="model", no_args_is_help=True)

@@ -1,0 +1,1 @@
+"""The dataset store, other formats, and curation."""

@@ -1,0 +1,1 @@
+"""Metrics, replay and the report."""

@@ -1,0 +1,1 @@
+"""The bundle, the Detector and its backends."""

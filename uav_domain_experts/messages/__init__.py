@@ -1,0 +1,1 @@
+"""ROS message definitions, image decoding and serialisation."""

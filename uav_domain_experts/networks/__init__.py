@@ -1,0 +1,1 @@
+"""The torch model families and the expert split."""

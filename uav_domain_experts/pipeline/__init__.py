@@ -1,0 +1,1 @@
+"""A message in, a result out: the flight pipeline and the recorder's."""

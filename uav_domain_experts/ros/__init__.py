@@ -1,0 +1,1 @@
+"""The nodes: parameters, subscriptions and publications, and no logic."""

@@ -1,0 +1,1 @@
+"""Readers of bags, video and photos, and the simulator."""
