@@ -1,0 +1,127 @@
+"""Images as JPEG and PNG files in memory."""
+
+import struct
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+
+from uav_domain_experts.core.errors import ImageError
+from uav_domain_experts.core.pixels import MAX_IMAGE_PIXELS, Image
+
+Bytes = bytes | memoryview
+
+JPEG_QUALITY = 95
+
+_JPEG_START = b"\xff\xd8\xff"
+_JPEG_END = b"\xff\xd9"
+_JPEG_FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_MAX_JPEG_SEGMENTS = 4096
+_PNG_START = b"\x89PNG\r\n\x1a\n"
+_PNG_END = b"IEND"
+_TAIL_BYTES = 64
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class EncodedImage:
+    """The bytes of a whole image file."""
+
+    data: Bytes
+    format: Literal["jpeg", "png"]
+    width: int
+    height: int
+
+    @classmethod
+    def from_bytes(cls, data: Bytes) -> "EncodedImage":
+        """Read the format and size, and check that the file is whole, without decoding it."""
+        try:
+            if data[: len(_JPEG_START)] == _JPEG_START:
+                height, width, pixels_at = _jpeg_size(data)
+                encoded, end = cls(data, "jpeg", width, height), _JPEG_END
+            elif data[: len(_PNG_START)] == _PNG_START:
+                width, height = struct.unpack_from(">II", data, 16)
+                encoded, end, pixels_at = cls(data, "png", width, height), _PNG_END, 24
+            else:
+                raise ImageError(f"expected a JPEG or PNG, found data starting {bytes(data[:8])!r}")
+        except struct.error:
+            raise ImageError(f"the image is cut short in its header ({len(data)} bytes)") from None
+        check_size(width, height)
+        # Cameras may pad the file or append to it, so the end is not always at the end.
+        if end not in bytes(data[-_TAIL_BYTES:]) and end not in bytes(data[pixels_at:]):
+            raise ImageError(f"the {encoded.format.upper()} is cut short ({len(data)} bytes)")
+        return encoded
+
+    @property
+    def suffix(self) -> str:
+        return ".jpg" if self.format == "jpeg" else ".png"
+
+    def decode(self) -> Image:
+        """The pixels as stored: an EXIF orientation is not applied."""
+        image = decode_file(self.data)
+        if self.format == "jpeg" and _ran_out_of_data(self.data, image):
+            raise ImageError("the JPEG is corrupt: part of its picture is missing")
+        return image
+
+
+def check_size(width: int, height: int) -> None:
+    if width <= 0 or height <= 0:
+        raise ImageError(f"the image is empty: {width}x{height} pixels")
+    if width * height > MAX_IMAGE_PIXELS:
+        raise ImageError(f"{width}x{height} is past the limit of {MAX_IMAGE_PIXELS:,} pixels")
+
+
+def decode_file(data: Bytes) -> Image:
+    """Decode any format that OpenCV knows. The caller has checked the image's size."""
+    try:
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    except cv2.error as error:
+        raise ImageError(f"the image cannot be decoded: {error.err}") from None
+    if image is None:
+        raise ImageError(f"the image is corrupt: its {len(data)} bytes do not decode")
+    if image.dtype not in (np.uint8, np.uint16):
+        raise ImageError(f"expected 8-bit or 16-bit samples, found {image.dtype}")
+    has_alpha = image.ndim == 3 and image.shape[2] == 4
+    return cv2.cvtColor(image, cv2.COLOR_BGRA2BGR) if has_alpha else image
+
+
+def encode_image(
+    image: Image, *, lossless: bool = False, jpeg_quality: int = JPEG_QUALITY
+) -> EncodedImage:
+    """A JPEG, or a PNG if `lossless` is asked for or the image has 16 bits."""
+    height, width = image.shape[:2]
+    as_png = lossless or image.dtype != np.uint8
+    if as_png:
+        done, data = cv2.imencode(".png", image)
+    else:
+        done, data = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, jpeg_quality])
+    if not done:
+        raise ImageError(f"an image of {width}x{height} pixels cannot be encoded")
+    return EncodedImage(data.tobytes(), "png" if as_png else "jpeg", width, height)
+
+
+def _jpeg_size(data: Bytes) -> tuple[int, int, int]:
+    """Height, width and the offset of the segment that gives them, past any thumbnail."""
+    offset = 2
+    for _ in range(_MAX_JPEG_SEGMENTS):
+        lead, marker, length = struct.unpack_from(">BBH", data, offset)
+        if lead != 0xFF or marker in (0x00, 0xFF):  # Filler between segments.
+            offset += 1
+        elif marker in _JPEG_FRAME_MARKERS:
+            height, width = struct.unpack_from(">HH", data, offset + 5)
+            return height, width, offset
+        else:
+            offset += 2 + length
+    raise ImageError("the JPEG is corrupt: it does not give its size")
+
+
+def _ran_out_of_data(jpeg: Bytes, image: Image) -> bool:
+    """Whether bytes were lost on the way, which OpenCV does not report.
+
+    libjpeg paints what is missing mid-grey. A picture that really ends in that grey is told apart
+    by offering the decoder more bytes: only a starved one uses them.
+    """
+    if not (image[-1, -8:] == 128).all():
+        return False
+    body, end, _ = bytes(jpeg).rpartition(_JPEG_END)
+    return not np.array_equal(image, decode_file(body + bytes(range(64)) + end))
