@@ -1,0 +1,1 @@
+"""The files inside a bag. Each reader keeps what is readable and reports what is not."""
