@@ -21,3 +21,15 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip(f"the public sample data is not at {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def blob_bundle(tmp_path_factory):
+    """The folder of a tiny thermal bundle, of classes person and car, that finds bright squares.
+
+    It reports a 16-pixel person wherever a 16-pixel cell of its 640x512 input is nearly white.
+    The score tells the heads apart: see `support.blob_model.SCORES`.
+    """
+    from support.blob_model import write_blob_bundle
+
+    return write_blob_bundle(tmp_path_factory.mktemp("models") / "blob")

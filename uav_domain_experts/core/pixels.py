@@ -55,3 +55,9 @@ def is_colour(image: Image) -> bool:
     blue, green, red = _sample(image, 32).transpose(2, 0, 1)
     chroma = np.maximum(np.maximum(blue, green), red) - np.minimum(np.minimum(blue, green), red)
     return bool((chroma > _CHROMA_LEVELS).mean() > _COLOURED_SHARE)
+
+
+def is_flat(image: Image) -> bool:
+    """Whether every pixel has one value, as behind a thermal camera's shutter."""
+    sample = _sample(image, 16)
+    return bool((sample == image[0, 0]).all() and (image == image[0, 0]).all())

@@ -1,0 +1,16 @@
+"""pydantic's findings as one line that a user can act on."""
+
+from pydantic import ValidationError
+
+_MOST_SHOWN = 5
+
+
+def describe(error: ValidationError) -> str:
+    problems = []
+    for problem in error.errors()[:_MOST_SHOWN]:
+        where = ".".join(map(str, problem["loc"]))
+        what = problem["msg"].removeprefix("Value error, ")
+        if isinstance(problem["input"], str | int | float) and where:
+            what += f" (found {problem['input']!r:.60})"
+        problems.append(f"{where}: {what}" if where else what)
+    return "; ".join(problems)

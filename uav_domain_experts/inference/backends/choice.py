@@ -1,0 +1,42 @@
+"""Picking a runtime by name, or the fastest that is installed."""
+
+import os
+import platform
+from importlib.util import find_spec
+
+from uav_domain_experts.core.errors import ModelError, SettingError
+from uav_domain_experts.inference.backends.base import Backend
+
+BACKENDS = ("openvino", "onnxruntime")
+"""Each is also the name of its module and of its package on PyPI."""
+
+_MAX_DEFAULT_THREADS = 4
+
+
+def open_backend(name: str, threads: int | None) -> tuple[str, Backend]:
+    """The backend and its name. One that is asked for and absent is an error."""
+    if name not in ("auto", *BACKENDS):
+        raise SettingError(f"unknown backend {name!r}: choose from auto, {', '.join(BACKENDS)}")
+    if threads is None:
+        threads = min(_usable_cores(), _MAX_DEFAULT_THREADS)
+    if threads < 1:
+        raise SettingError(f"threads must be 1 or more, not {threads}")
+    wanted = _by_speed() if name == "auto" else (name,)
+    present = next((candidate for candidate in wanted if find_spec(candidate)), None)
+    if present is None:
+        raise ModelError(f"{' or '.join(wanted)} is not installed: pip install {wanted[0]}")
+    if present == "openvino":
+        from uav_domain_experts.inference.backends.openvino import OpenVino
+
+        return present, OpenVino(threads)
+    from uav_domain_experts.inference.backends.onnxruntime import OnnxRuntime
+
+    return present, OnnxRuntime(threads)
+
+
+def _by_speed() -> tuple[str, ...]:
+    return BACKENDS if platform.machine().lower() in ("x86_64", "amd64") else BACKENDS[::-1]
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

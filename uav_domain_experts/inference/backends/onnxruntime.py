@@ -1,0 +1,34 @@
+"""ONNX Runtime on the CPU."""
+
+import os
+
+from uav_domain_experts.inference.backends.base import Tensors
+
+# Recent builds report usage unless this is set before they load.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime as ort
+
+
+class OnnxRuntimeGraph:
+    def __init__(self, onnx: bytes, options: ort.SessionOptions) -> None:
+        self._session = ort.InferenceSession(onnx, options, providers=["CPUExecutionProvider"])
+        self.input_names = [port.name for port in self._session.get_inputs()]
+        self._output_names = [port.name for port in self._session.get_outputs()]
+
+    def run(self, tensors: Tensors) -> Tensors:
+        outputs = self._session.run(None, {name: tensors[name] for name in self.input_names})
+        return dict(zip(self._output_names, outputs, strict=True))
+
+
+class OnnxRuntime:
+    def __init__(self, threads: int) -> None:
+        ort.disable_telemetry_events()
+        self._options = ort.SessionOptions()
+        self._options.intra_op_num_threads = threads
+        self._options.log_severity_level = 4
+        # Each graph has its own threads. The trunk's must not spin while a head runs.
+        self._options.add_session_config_entry("session.force_spinning_stop", "1")
+
+    def compile(self, onnx: bytes) -> OnnxRuntimeGraph:
+        return OnnxRuntimeGraph(onnx, self._options)

@@ -1,0 +1,57 @@
+"""OpenVINO on the CPU."""
+
+import sys
+from types import ModuleType
+
+from uav_domain_experts.inference.backends.base import Tensors
+
+_CONVERTER = "openvino.tools.ovc"
+
+
+def _import_runtime() -> ModuleType:
+    """Import OpenVINO without its model converter, which reports usage as soon as it is loaded."""
+    hidden = _CONVERTER not in sys.modules
+    if hidden:
+        sys.modules[_CONVERTER] = None  # type: ignore[assignment]
+    try:
+        import openvino
+    finally:
+        if hidden:
+            del sys.modules[_CONVERTER]
+    runtime: ModuleType = openvino
+    return runtime
+
+
+ov = _import_runtime()
+
+
+class OpenVinoGraph:
+    def __init__(self, core: "ov.Core", onnx: bytes, config: dict[str, object]) -> None:  # type: ignore[name-defined]
+        compiled = core.compile_model(core.read_model(onnx), "CPU", config)
+        self._request = compiled.create_infer_request()
+        self.input_names = [port.any_name for port in compiled.inputs]
+        self._output_names = [port.names for port in compiled.outputs]
+
+    def run(self, tensors: Tensors) -> Tensors:
+        inputs = [tensors[name] for name in self.input_names]
+        outputs = self._request.infer(inputs, share_inputs=True, share_outputs=True).values()
+        return {
+            name: output
+            for names, output in zip(self._output_names, outputs, strict=True)
+            for name in names
+        }
+
+
+class OpenVino:
+    def __init__(self, threads: int) -> None:
+        self._core = ov.Core()
+        self._config = {
+            "PERFORMANCE_HINT": "LATENCY",
+            # Left alone, OpenVINO lowers the precision on some processors and not on others.
+            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_NUM_THREADS": threads,
+            "ENABLE_CPU_PINNING": False,
+        }
+
+    def compile(self, onnx: bytes) -> OpenVinoGraph:
+        return OpenVinoGraph(self._core, onnx, self._config)

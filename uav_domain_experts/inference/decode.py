@@ -1,0 +1,68 @@
+"""From a network's output tensors to boxes in the source image."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from uav_domain_experts.core.detections import Detections
+from uav_domain_experts.core.errors import ModelError
+from uav_domain_experts.inference.manifest import DenseDecoder
+from uav_domain_experts.inference.preprocess import Placement
+
+MAX_DETECTIONS = 500
+"""Per frame. Beyond it the best are kept, and the result is marked `capped`."""
+
+_MAX_CANDIDATES = 5000
+_MIN_SIDE_PX = 1e-3
+
+
+def decode(
+    outputs: Mapping[str, NDArray[Any]],
+    decoder: DenseDecoder,
+    class_count: int,
+    threshold: float,
+    placement: Placement,
+) -> Detections:
+    """The boxes that score at least `threshold`, best first."""
+    found = _dense_candidates(outputs[decoder.tensor], decoder.stride, class_count, threshold)
+    found = found.select(_suppress(found, decoder.nms_iou))
+    xyxy = placement.to_source(found.xyxy)
+    in_view = np.flatnonzero((xyxy[:, 2:] - xyxy[:, :2] > _MIN_SIDE_PX).all(axis=1))
+    rows = in_view[:MAX_DETECTIONS]
+    capped = found.capped or len(in_view) > MAX_DETECTIONS
+    return Detections(xyxy[rows], found.scores[rows], found.class_ids[rows], capped=capped)
+
+
+def _dense_candidates(
+    tensor: NDArray[np.float32], stride: int, class_count: int, threshold: float
+) -> Detections:
+    if tensor.ndim != 4 or tensor.shape[:2] != (1, class_count + 4):
+        raise ModelError(
+            f"{class_count} classes need an output of shape (1, {class_count + 4}, rows, columns), "
+            f"and the model gives {tensor.shape}"
+        )
+    if not np.isfinite(tensor).all():
+        raise ModelError("the model's output is not finite")
+    cells = tensor.reshape(class_count + 4, -1)
+    logits = cells[:class_count].ravel()
+    with np.errstate(divide="ignore"):
+        picked = np.flatnonzero(logits >= np.log(threshold) - np.log1p(-threshold))
+    capped = len(picked) > _MAX_CANDIDATES
+    if capped:
+        picked = picked[np.argpartition(logits[picked], -_MAX_CANDIDATES)[-_MAX_CANDIDATES:]]
+    class_ids, cell = np.divmod(picked, cells.shape[1])
+    row, column = np.divmod(cell, tensor.shape[3])
+    centres = (np.array([column, row, column, row], np.float32) + 0.5) * stride
+    xyxy = (centres + cells[class_count:, cell]).T
+    return Detections(xyxy, 1 / (1 + np.exp(-logits[picked])), class_ids, capped=capped)
+
+
+def _suppress(found: Detections, iou: float) -> NDArray[np.intp]:
+    """The rows that survive non-maximum suppression within each class, best first."""
+    xywh = np.hstack([found.xyxy[:, :2], found.xyxy[:, 2:] - found.xyxy[:, :2]])
+    classes = found.class_ids.astype(np.int32)
+    kept = cv2.dnn.NMSBoxesBatched(xywh, found.scores, classes, 0.0, iou)  # type: ignore[arg-type]
+    return np.asarray(kept, np.intp)

@@ -1,0 +1,143 @@
+"""What a bundle's manifest.json says: the contract between a model and the flight code."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
+
+from uav_domain_experts.core.domains import GENERALIST, Domain
+
+FORMAT_VERSION = 1
+MAX_INPUT_SIDE = 8192
+
+Side = Annotated[int, Field(gt=0, le=MAX_INPUT_SIDE)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class ImageInput(Section):
+    """A float32 tensor (1, channels, height, width) of `(level - mean) / std`, levels in 0..255.
+
+    The frame keeps its proportions and sits in the top left corner, with `pad_level` round it.
+    """
+
+    tensor: str = "image"
+    width: Side
+    height: Side
+    channels: Literal["grey", "bgr", "rgb"]
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[PositiveFloat, ...] = (1.0,)
+    pad_level: int = Field(default=114, ge=0, le=255)
+
+    @property
+    def channel_count(self) -> int:
+        return 1 if self.channels == "grey" else 3
+
+    @model_validator(mode="after")
+    def _check_lengths(self) -> "ImageInput":
+        if not {len(self.mean), len(self.std)} <= {1, self.channel_count}:
+            raise ValueError("mean and std need one value, or one for each channel")
+        return self
+
+
+class TrainingCamera(Section):
+    """`focal_px` is in pixels of the network's input. Without it, altitudes are taken as given."""
+
+    kind: Literal["thermal", "colour"]
+    focal_px: PositiveFloat | None = None
+
+
+class TelemetryUse(Section):
+    """The ranges that the model has seen, ends included. A value outside counts as unknown.
+
+    `tensor`, if any, is float32 (1, 3): altitude in metres, pitch in degrees and 1 for night or 0
+    for day, each `UNKNOWN` where it is not known.
+    """
+
+    tensor: str | None = None
+    altitude_m: tuple[float, float] = (0.0, 1000.0)
+    pitch_deg: tuple[float, float] = (0.0, 90.0)
+
+
+UNKNOWN = -1.0
+
+
+class DenseDecoder(Section):
+    """One map (1, classes + 4, rows, columns), with a cell every `stride` pixels.
+
+    A cell holds class logits, then the box's left, top, right and bottom as offsets in pixels from
+    the cell's centre.
+    """
+
+    kind: Literal["dense"] = "dense"
+    tensor: str = "predictions"
+    stride: int = Field(gt=0)
+    nms_iou: Fraction = 0.6
+
+
+class Expert(Section):
+    name: str = Field(min_length=1)
+    domain: Domain
+    graph: str
+
+
+class Weights(Section):
+    """Tensors from which training can go on. An expert's are prefixed `experts/NAME/`."""
+
+    file: str
+    family: str
+    variant: str
+
+
+class Accuracy(Section):
+    """AP and AP50 run from 0 to 100. Recall and false alarms are at the bundle's threshold."""
+
+    frames: int
+    method: str
+    ap: float
+    ap50: float
+    recall: dict[str, float] = {}
+    false_alarms_per_frame: dict[str, float] = {}
+
+
+class Manifest(Section):
+    """A head's inputs are the trunk's outputs of the same name, the image or the telemetry."""
+
+    format_version: Literal[1] = 1
+    name: str
+    description: str = ""
+    licence: str = "unknown"
+    credits: tuple[str, ...] = ()
+    class_names: tuple[str, ...] = Field(min_length=1, max_length=65535)
+    threshold: Fraction
+    camera: TrainingCamera
+    image: ImageInput
+    telemetry: TelemetryUse = TelemetryUse()
+    decoder: DenseDecoder
+    static_shapes: bool = True
+    trunk: str | None = None
+    generalist: str
+    experts: tuple[Expert, ...] = ()
+    weights: Weights | None = None
+    accuracy: tuple[Accuracy, ...] = ()
+    sha256: dict[str, str] = {}
+
+    @property
+    def heads(self) -> dict[str, str]:
+        """Each head's graph by its name, the generalist first."""
+        return {GENERALIST: self.generalist} | {e.name: e.graph for e in self.experts}
+
+    @property
+    def files(self) -> list[str]:
+        optional = (self.trunk, self.weights and self.weights.file)
+        return [*filter(None, optional), *self.heads.values()]
+
+    @model_validator(mode="after")
+    def _check_names(self) -> "Manifest":
+        if len(self.heads) != 1 + len(self.experts):
+            raise ValueError(f"experts need different names, other than {GENERALIST!r}")
+        if len(set(self.class_names)) != len(self.class_names):
+            raise ValueError("a class name is given twice")
+        return self

@@ -1,0 +1,117 @@
+"""From a camera frame to the network's input. Training goes through the same functions."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from uav_domain_experts.core.errors import ImageError
+from uav_domain_experts.core.flight import FlightState
+from uav_domain_experts.core.pixels import MAX_IMAGE_PIXELS, Image, to_bgr, to_grey
+from uav_domain_experts.inference.manifest import UNKNOWN, ImageInput, TelemetryUse, TrainingCamera
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    """Where a frame of `source_size` lies in the input: at its corner, with `size`. Width first."""
+
+    source_size: tuple[int, int]
+    size: tuple[int, int]
+    scale: float
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], spec: ImageInput) -> "Placement":
+        height, width = shape[:2]
+        scale = min(spec.width / width, spec.height / height)
+        size = (max(1, round(width * scale)), max(1, round(height * scale)))
+        return cls((width, height), size, scale)
+
+    @property
+    def _box_scale(self) -> NDArray[np.float32]:
+        return np.array(self.size * 2, np.float32) / np.array(self.source_size * 2, np.float32)
+
+    def to_input(self, xyxy: NDArray[np.float32]) -> NDArray[np.float32]:
+        return xyxy * self._box_scale
+
+    def to_source(self, xyxy: NDArray[np.float32]) -> NDArray[np.float32]:
+        limits = np.array(self.source_size * 2, np.float32)
+        return np.minimum(np.maximum(xyxy / self._box_scale, 0), limits)
+
+
+def checked_image(image: Image) -> Image:
+    """The image as (height, width) or (height, width, 3), or an error that says what is wrong."""
+    if not isinstance(image, np.ndarray):
+        raise ImageError(f"expected the image as a NumPy array, found {type(image).__name__}")
+    if image.dtype not in (np.uint8, np.uint16):
+        raise ImageError(f"expected a uint8 or uint16 image, found {image.dtype}")
+    if image.size == 0 or image.ndim < 2 or image.shape[2:] not in ((), (1,), (3,)):
+        raise ImageError(
+            f"expected a grey (height, width) or BGR (height, width, 3) image, found {image.shape}"
+        )
+    if image.shape[0] * image.shape[1] > MAX_IMAGE_PIXELS:
+        raise ImageError(f"an image of {image.shape} is over the {MAX_IMAGE_PIXELS:,} pixel limit")
+    return image[..., 0] if image.shape[2:] == (1,) else image
+
+
+def fit(image: Image, placement: Placement, spec: ImageInput, *, invert: bool = False) -> Image:
+    """An 8-bit frame resized and padded to the input, as uint8 (channels, height, width)."""
+    image = _resize(to_grey(image) if spec.channels == "grey" else image, placement.size)
+    if invert:
+        image = cv2.bitwise_not(image)
+    planes = image[None] if spec.channels == "grey" else to_bgr(image).transpose(2, 0, 1)
+    if spec.channels == "rgb":
+        planes = planes[::-1]
+    if placement.size == (spec.width, spec.height):
+        return planes
+    padded = np.full((spec.channel_count, spec.height, spec.width), spec.pad_level, np.uint8)
+    padded[:, : planes.shape[1], : planes.shape[2]] = planes
+    return padded
+
+
+def _resize(image: Image, size: tuple[int, int]) -> Image:
+    # Bilinear sampling alone would skip pixels, and with them the smallest objects.
+    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
+        half = (image.shape[1] // 2, image.shape[0] // 2)
+        image = cv2.resize(image, half, interpolation=cv2.INTER_LINEAR)
+    if image.shape[1::-1] == size:
+        return image
+    return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+
+
+def image_tensor(planes: Image, spec: ImageInput) -> NDArray[np.float32]:
+    tensor = planes.astype(np.float32, order="C")
+    if spec.mean != (0,) or spec.std != (1,):
+        tensor -= np.array(spec.mean, np.float32)[:, None, None]
+        tensor /= np.array(spec.std, np.float32)[:, None, None]
+    return tensor[None]
+
+
+def lens_factor(camera: TrainingCamera, placement: Placement, focal_px: float | None) -> float:
+    """What to multiply an altitude by, to get where the training camera would see the same scale.
+
+    An unknown lens is taken to have the training camera's field of view.
+    """
+    if camera.focal_px is None or focal_px is None or not 0 < focal_px < math.inf:
+        return 1.0
+    return camera.focal_px / (focal_px * placement.scale)
+
+
+def model_view(state: FlightState, factor: float, use: TelemetryUse) -> FlightState:
+    """The state with its altitude scaled, less every value that the model has never seen."""
+    altitude_m = None if state.altitude_m is None else state.altitude_m * factor
+    return FlightState(
+        _within(altitude_m, use.altitude_m),
+        _within(state.pitch_deg, use.pitch_deg),
+        None if state.night is None else bool(state.night),
+    )
+
+
+def _within(value: float | None, limits: tuple[float, float]) -> float | None:
+    return float(value) if value is not None and limits[0] <= value <= limits[1] else None
+
+
+def flight_tensor(view: FlightState) -> NDArray[np.float32]:
+    values = (view.altitude_m, view.pitch_deg, view.night)
+    return np.array([[UNKNOWN if value is None else value for value in values]], np.float32)
