@@ -1,0 +1,49 @@
+# Each target does its own set-up. Where ROS is sourced it is used; elsewhere rclpy comes from PyPI.
+
+PYTHON ?= python3
+
+ifdef ROS_DISTRO
+VENV := .venv-$(ROS_DISTRO)
+VENV_OPTIONS := --system-site-packages
+# The distribution's compiled modules are built for NumPy 1.
+PINS := "numpy<2"
+else
+VENV := .venv
+endif
+
+BIN := $(VENV)/bin
+DEFINITIONS := $(wildcard uav_domain_experts/messages/definitions/*/*/*)
+
+.PHONY: demo test lint setup
+.PRECIOUS: $(VENV)/.extra-%
+
+demo: setup
+	$(BIN)/python -m uav_domain_experts demo --out out/demo
+
+test: $(VENV)/.extra-test $(VENV)/.ros
+	$(BIN)/python -m pytest $(PYTEST_OPTIONS)
+
+lint: $(VENV)/.extra-test $(VENV)/.extra-lint $(VENV)/.ros
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: $(VENV)/.extra-report $(VENV)/.ros
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV_OPTIONS) $(VENV)
+	$(BIN)/python -m pip install --quiet --upgrade pip
+
+$(VENV)/.extra-%: setup.py requirements.txt | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --editable ".[$*]" $(PINS)
+	@touch $@
+
+$(VENV)/.ros: tools/install_ros.py tools/ros-requirements.txt $(DEFINITIONS) | $(BIN)/pip
+ifdef ROS_DISTRO
+	@$(BIN)/python -c "import rclpy, mavros_msgs.msg, vision_msgs.msg" || \
+		{ echo "Run: sudo apt install ros-$(ROS_DISTRO)-mavros-msgs ros-$(ROS_DISTRO)-vision-msgs"; exit 1; }
+else
+	$(BIN)/python tools/install_ros.py
+endif
+	@touch $@
