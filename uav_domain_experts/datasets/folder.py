@@ -1,0 +1,155 @@
+"""Reading and durably writing the files in a dataset's folder."""
+
+import codecs
+import fcntl
+import gc
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from uav_domain_experts.core.errors import DatasetError
+from uav_domain_experts.datasets import schema
+from uav_domain_experts.datasets.records import Record
+from uav_domain_experts.datasets.schema import FRAMES_FILE, MANIFEST_FILE, Manifest
+
+
+def is_dataset(path: Path) -> bool:
+    return (path / MANIFEST_FILE).is_file() and (path / FRAMES_FILE).is_file()
+
+
+def read_manifest(root: Path) -> Manifest:
+    path = root / MANIFEST_FILE
+    if not path.is_file():
+        raise DatasetError(
+            f"{root} is not a dataset: "
+            + (f"it has no {MANIFEST_FILE}" if root.exists() else "there is no such folder")
+            + ". Make one with `uav-experts dataset import`"
+        )
+    try:
+        fields = json.loads(path.read_text(encoding="utf-8-sig"))
+        version = fields.get("version") if isinstance(fields, dict) else None
+        if not isinstance(version, int):
+            raise ValueError("it names no format version")
+        if version > schema.FORMAT_VERSION:
+            raise DatasetError(
+                f"{root} has format version {version}, and this release reads up to "
+                f"{schema.FORMAT_VERSION}: upgrade uav_domain_experts"
+            )
+        return Manifest.model_validate(fields)
+    except (ValueError, RecursionError) as error:
+        raise DatasetError(f"{path} is damaged: {schema.explain(error)}") from None
+
+
+def write_manifest(root: Path, manifest: Manifest) -> None:
+    replace_durably(root / MANIFEST_FILE, manifest.model_dump_json(indent=2).encode() + b"\n")
+
+
+def read_frames(root: Path, manifest: Manifest) -> Iterator[tuple[Record, int]]:
+    """Each frame as it was added, with the offset at which its line ends.
+
+    A power cut leaves the last write cut short or filled with zeros. That is passed over, but only
+    beyond the frames that the manifest vouches for.
+    """
+    path = root / FRAMES_FILE
+    if not path.is_file():
+        raise DatasetError(f"{root} is damaged: {FRAMES_FILE} is missing")
+    seen: set[int] = set()
+    for number, line, end in _lines(path):
+        try:
+            record = schema.parse_frame(line, len(manifest.class_names))
+            if record.id in seen:
+                raise ValueError(f"id {record.id} is used twice")
+        except ValueError as error:
+            torn = b"\0" in line or not line.endswith(b"\n")
+            if torn and len(seen) >= manifest.frames:
+                return
+            raise _damaged(path, number, schema.explain(error)) from None
+        seen.add(record.id)
+        yield record, end
+    if len(seen) < manifest.frames:
+        raise DatasetError(
+            f"{path} is cut short: it has {len(seen)} frames, and {MANIFEST_FILE} counts "
+            f'{manifest.frames}. If you removed them on purpose, lower "frames" there'
+        )
+
+
+def read_records(root: Path, manifest: Manifest) -> dict[int, Record]:
+    """Every frame by its id, with the edits applied."""
+    with collector_paused():
+        records = {record.id: record for record, _ in read_frames(root, manifest)}
+        for path in edit_files(root):
+            for number, line, _ in _lines(path):
+                try:
+                    schema.apply_edit(line, records, len(manifest.class_names))
+                except ValueError as error:
+                    raise _damaged(path, number, schema.explain(error)) from None
+    return records
+
+
+def edit_files(root: Path) -> list[Path]:
+    return sorted((root / schema.EDITS_FOLDER).glob("[0-9][0-9][0-9][0-9][0-9]-*.jsonl"))
+
+
+def lock(root: Path) -> BinaryIO:
+    """Open the frames for appending, unbuffered. No one else can write until that is closed."""
+    file = (root / FRAMES_FILE).open("ab", buffering=0)
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        raise DatasetError(f"another program is writing to {root}: wait for it to end") from None
+    return file
+
+
+def write_durably(path: Path, data: bytes | memoryview) -> None:
+    """The name is durable only once the folder has been synced too."""
+    path.unlink(missing_ok=True)  # What a crash left here may be a link to someone's original.
+    with path.open("xb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def replace_durably(path: Path, data: bytes) -> None:
+    partial = path.with_name(f".partial-{path.name}")
+    write_durably(partial, data)
+    os.replace(partial, path)
+    sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """The cycle collector would spend as long rescanning new records as it takes to make them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _lines(path: Path) -> Iterator[tuple[int, bytes, int]]:
+    with path.open("rb") as file:
+        number = end = 0
+        while line := file.readline(schema.MAX_LINE_BYTES):
+            number, end = number + 1, end + len(line)
+            if len(line) == schema.MAX_LINE_BYTES and b"\0" not in line:
+                raise _damaged(path, number, f"it is over {schema.MAX_LINE_BYTES >> 20} MB long")
+            if (line := line.removeprefix(codecs.BOM_UTF8)) and not line.isspace():
+                yield number, line, end
+
+
+def _damaged(path: Path, number: int, cause: str) -> DatasetError:
+    return DatasetError(f"{path} is damaged at line {number}: {cause}")

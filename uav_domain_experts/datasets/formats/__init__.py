@@ -1,0 +1,1 @@
+"""Other people's label formats, read and written."""

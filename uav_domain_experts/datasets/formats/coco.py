@@ -1,0 +1,232 @@
+"""Reading COCO's JSON, and the parts that HIT-UAV, SeaDronesSee and PeopleOnGrass share with it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import AliasChoices, Field, JsonValue
+
+from uav_domain_experts.core.errors import DatasetError
+from uav_domain_experts.datasets.formats.common import (
+    Entry,
+    Fields,
+    LabelledSet,
+    LabelOptions,
+    files_under,
+    find_image,
+    read_json,
+    split_named,
+    validate,
+)
+from uav_domain_experts.datasets.labels import ALL_CLASSES, NO_IDENTITY, Attribute, Labels
+from uav_domain_experts.datasets.records import NEW, Record, ScoringProtocol, Split
+from uav_domain_experts.datasets.schema import Int64, Side, explain
+
+_REGION_NAMES = ("ignored", "ignored regions", "dontcare")
+
+
+class CocoImage(Fields):
+    """`source`, `date_time` and `meta` are SeaDronesSee's; `flight` and what follows are ours."""
+
+    id: Int64 | str = Field(union_mode="left_to_right")
+    file_name: str = Field(validation_alias=AliasChoices("file_name", "filename"))
+    width: Side | None = None
+    height: Side | None = None
+    date_captured: str | None = None
+    date_time: str | None = None
+    source: JsonValue = None
+    meta: dict[str, JsonValue] | None = None
+    flight: str | None = None
+    day: str | None = None
+    split: Split | None = None
+    stamp_ns: Int64 | None = None
+    camera: JsonValue = None
+    provenance: JsonValue = None
+    label_domain: JsonValue = None
+    labelled: bool = True
+    draft: bool = False
+
+
+class CocoAnnotation(Fields):
+    image_id: Int64 | str = Field(union_mode="left_to_right")
+    category_id: Int64
+    bbox: tuple[float, float, float, float]
+    area: float | None = None
+    iscrowd: bool | None = None
+    track_id: Int64 | None = None
+    score: float | None = None
+    by_model: bool | None = None
+    checked: bool | None = None
+    all_classes: bool = False
+    attributes: JsonValue = None
+
+    @property
+    def is_models(self) -> bool:
+        return self.score is not None if self.by_model is None else self.by_model
+
+
+class CocoCategory(Fields):
+    id: Int64
+    name: str
+
+
+class CocoDocument(Fields):
+    images: list[CocoImage]
+    categories: list[CocoCategory]
+    annotations: list[CocoAnnotation] | None = Field(
+        None, validation_alias=AliasChoices("annotations", "annotation")
+    )
+    protocol: ScoringProtocol = "coco"
+
+
+@dataclass(frozen=True)
+class CocoFile:
+    path: Path
+    content: Mapping[str, Any]
+
+    @cached_property
+    def document(self) -> CocoDocument:
+        return validate(CocoDocument, self.content, self.path)
+
+
+Describe = Callable[[Record, CocoImage], Record]
+"""Adds what one dialect knows about a frame. Raises `ValueError`."""
+
+
+def coco_files(source: Path) -> list[CocoFile]:
+    """The JSON files that list images. Results files and the like are passed over."""
+    found = []
+    for path in files_under(source, (".json",)):
+        content = read_json(path)
+        if isinstance(content, dict) and "images" in map(str.lower, content):
+            found.append(CocoFile(path, content))
+    return found
+
+
+def labels_root(source: Path) -> Path:
+    """The folder that holds both the labels at `source` and their images."""
+    folder = (source if source.is_dir() else source.parent).absolute()
+    return folder.parent if folder.name.lower() == "annotations" else folder
+
+
+def read_coco_files(
+    source: Path, files: Sequence[CocoFile], options: LabelOptions, describe: Describe
+) -> LabelledSet:
+    if not files:
+        raise DatasetError(f'{source} has no JSON file with a list of "images"')
+    classes = _classes(files)
+    entries: list[Entry] = []
+    listed_in: dict[object, Path] = {}
+    for file in files:
+        for entry in _entries(file, list(classes), labels_root(source), options, describe):
+            key = entry.image or (entry.record.id, entry.record.name, entry.record.split)
+            if (first := listed_in.setdefault(key, file.path)) != file.path:
+                raise DatasetError(
+                    f"{first} and {file.path} both label {entry.record.name}: name one to import"
+                )
+            entries.append(entry)
+    return LabelledSet(list(classes), entries, list(classes.values()), files[0].document.protocol)
+
+
+def _classes(files: Iterable[CocoFile]) -> dict[str, int]:
+    classes: dict[str, int] = {}
+    for file in files:
+        categories = sorted(file.document.categories, key=lambda category: category.id)
+        if len({category.id for category in categories}) < len(categories):
+            raise DatasetError(f"{file.path}: two categories have the same id")
+        # Roboflow lists a parent under the name of a real class, and before it.
+        for name, number in {each.name.strip(): each.id for each in categories}.items():
+            if name.lower() not in _REGION_NAMES:
+                classes.setdefault(name, number)
+    return classes
+
+
+def _entries(
+    file: CocoFile, class_names: list[str], root: Path, options: LabelOptions, describe: Describe
+) -> Iterable[Entry]:
+    document, path = file.document, file.path.absolute()
+    class_ids = {
+        each.id: class_names.index(name) if (name := each.name.strip()) in class_names else -1
+        for each in document.categories
+    }
+    objects = _objects_by_image(file, class_ids)
+    split = split_named(path.stem, path.parent.name)
+    folders = _image_folders(path, options.images)
+    for image in document.images:
+        labelled = document.annotations is not None and image.labelled
+        record = Record(
+            id=image.id if isinstance(image.id, int) and image.id >= 0 else NEW,
+            name=image.file_name.replace("\\", "/").rpartition("/")[2],
+            width=image.width,
+            height=image.height,
+            flight=root.name,
+            split=split,
+            labels=_labels(objects[image.id], class_ids, image.draft) if labelled else None,
+        )
+        try:
+            record = describe(record, image)
+        except ValueError as error:
+            raise DatasetError(f"{file.path}, image {image.id}: {explain(error)}") from None
+        yield Entry(record, find_image(image.file_name, folders, options.images or root))
+
+
+def _objects_by_image(
+    file: CocoFile, class_ids: Mapping[int, int]
+) -> dict[int | str, list[CocoAnnotation]]:
+    objects: dict[int | str, list[CocoAnnotation]] = defaultdict(list)
+    image_ids: set[int | str] = set()
+    for image in file.document.images:
+        if image.id in image_ids:
+            raise DatasetError(f"{file.path}: two images have the id {image.id}")
+        image_ids.add(image.id)
+    for index, each in enumerate(file.document.annotations or ()):
+        fault = None
+        if each.image_id not in image_ids:
+            fault = f"is for image {each.image_id}, which is not listed"
+        elif each.category_id not in class_ids:
+            fault = f"has category {each.category_id}, which is not listed"
+        elif min(each.bbox[2:]) < 0:
+            fault = f"has a negative width or height: {list(each.bbox)}"
+        if fault:
+            raise DatasetError(f"{file.path}: annotations.{index} {fault}")
+        objects[each.image_id].append(each)
+    return objects
+
+
+def _image_folders(labels: Path, given: Path | None) -> list[Path]:
+    """Where the usual layouts keep the images, the likeliest first."""
+    home = given or labels_root(labels)
+    parts = (labels.stem.removeprefix("instances_"), split_named(labels.stem) or "", "")
+    folders = [home / top / part for part in parts for top in ("images", "data", "")]
+    return [folder for folder in dict.fromkeys(folders) if folder.is_dir()]
+
+
+def _labels(objects: list[CocoAnnotation], class_ids: Mapping[int, int], draft: bool) -> Labels:
+    """Our exports repeat a region for every class, so that COCO's tools honour it."""
+    repeats = {each.bbox: each for each in objects if each.all_classes}
+    objects = [each for each in objects if not each.all_classes or repeats[each.bbox] is each]
+    xywh = np.array([each.bbox for each in objects], np.float64).reshape(-1, 4)
+    areas = np.array([each.area for each in objects], np.float64)
+    extras = [_attributes(each) for each in objects]
+    names = dict.fromkeys(name for extra in extras for name in extra)
+    labels = Labels.of(
+        np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]]),
+        [ALL_CLASSES if each.all_classes else class_ids[each.category_id] for each in objects],
+        ignore=[bool(each.iscrowd) for each in objects],
+        by_model=[each.is_models for each in objects],
+        checked=[not each.is_models if each.checked is None else each.checked for each in objects],
+        scores=np.array([each.score for each in objects], np.float64),
+        identities=[NO_IDENTITY if each.track_id is None else each.track_id for each in objects],
+        attributes={name: [extra.get(name) for extra in extras] for name in names},
+        draft=draft,
+    )
+    return replace(labels, stated_areas=np.where(areas == labels.areas, np.nan, areas))
+
+
+def _attributes(annotation: CocoAnnotation) -> dict[str, Attribute]:
+    given = annotation.attributes if isinstance(annotation.attributes, dict) else {}
+    return {name: value for name, value in given.items() if not isinstance(value, list | dict)}
