@@ -1,0 +1,97 @@
+"""Position, velocity and the time of day."""
+
+from typing import Any
+
+from uav_domain_experts.core.flight import Provenance
+from uav_domain_experts.telemetry import topics
+from uav_domain_experts.telemetry.settings import TelemetrySettings
+from uav_domain_experts.telemetry.track import (
+    Moment,
+    Track,
+    blend_degrees,
+    blend_numbers,
+    first_known,
+)
+
+Position = tuple[float, float]
+"""Latitude and longitude in degrees."""
+Velocity = tuple[float, float, float]
+"""North, east and down in metres per second."""
+
+_MAX_SPEED_MPS = 1000.0
+_TIME_MAX_AGE_S = 600.0
+"""Clocks drift slowly, so one GPS time serves long after it was sent."""
+_PLAUSIBLE_UTC_NS = range(1_262_304_000 * 10**9, 2_840_140_800 * 10**9)
+"""2010 to 2060. An unset or simulated clock reads 1970, and a doubled offset 2070 or later."""
+_STAMP, _CLOCK = Provenance("image stamp", 0.0), Provenance("system clock", 0.0)
+
+
+class Navigation:
+    def __init__(self, settings: TelemetrySettings) -> None:
+        age_s, skew_s = settings.max_age_s, settings.max_clock_skew_s
+        self._positions = {
+            source: Track[Position](source, age_s, skew_s)
+            for source in (topics.POSITION, topics.RAW_FIX)
+        }
+        self._velocities = {
+            source: Track[Velocity](source, age_s, skew_s)
+            for source in (topics.VELOCITY, topics.ODOMETRY)
+        }
+        self._utc = Track[int](topics.TIME_REFERENCE, _TIME_MAX_AGE_S, skew_s)
+
+    def add_fix(self, source: topics.Source, message: Any, moment: Moment) -> None:
+        latitude, longitude = float(message.latitude), float(message.longitude)
+        on_earth = abs(latitude) <= 90 and abs(longitude) <= 180
+        # ArduPilot goes on sending, with zeros, when it has no position.
+        valid = message.status.status >= 0 and on_earth and (latitude, longitude) != (0, 0)
+        self._positions[source].add(moment, (latitude, longitude) if valid else None)
+
+    def add_velocity(self, message: Any, moment: Moment) -> None:
+        linear = message.twist.linear
+        self._velocities[topics.VELOCITY].add(moment, _velocity(linear.y, linear.x, -linear.z))
+
+    def add_odometry(self, message: Any, moment: Moment) -> None:
+        """MAVROS leaves this topic's z pointing down."""
+        linear = message.twist.twist.linear
+        self._velocities[topics.ODOMETRY].add(moment, _velocity(linear.y, linear.x, linear.z))
+
+    def add_time(self, message: Any, moment: Moment) -> None:
+        utc_ns = int(message.time_ref.sec) * 10**9 + int(message.time_ref.nanosec)
+        if utc_ns in _PLAUSIBLE_UTC_NS:
+            self._utc.add(moment, utc_ns)
+
+    def position_at(self, moment: Moment) -> tuple[Position, Provenance] | None:
+        return first_known(self._positions.values(), moment, _blend_positions)
+
+    def velocity_at(self, moment: Moment) -> tuple[Velocity, Provenance] | None:
+        return first_known(self._velocities.values(), moment, _blend_velocities)
+
+    def utc_at(self, moment: Moment) -> tuple[int, Provenance] | None:
+        """The autopilot's time, or else the companion computer's if that has been set."""
+        if found := self._utc.nearest(moment):
+            utc_ns, since_ns = found
+            return utc_ns + since_ns, Provenance(topics.TIME_REFERENCE.name, abs(since_ns) / 1e9)
+        if moment.stamp_ns in _PLAUSIBLE_UTC_NS:
+            return moment.stamp_ns, _STAMP
+        return (moment.arrival_ns, _CLOCK) if moment.arrival_ns in _PLAUSIBLE_UTC_NS else None
+
+
+def _velocity(north: float, east: float, down: float) -> Velocity | None:
+    if abs(north) + abs(east) + abs(down) < _MAX_SPEED_MPS:
+        return float(north), float(east), float(down)
+    return None
+
+
+def _blend_positions(start: Position, end: Position, fraction: float) -> Position:
+    longitude = blend_degrees(start[1], end[1], fraction)
+    if abs(longitude) > 180:
+        longitude = (longitude + 180) % 360 - 180
+    return blend_numbers(start[0], end[0], fraction), longitude
+
+
+def _blend_velocities(start: Velocity, end: Velocity, fraction: float) -> Velocity:
+    return (
+        blend_numbers(start[0], end[0], fraction),
+        blend_numbers(start[1], end[1], fraction),
+        blend_numbers(start[2], end[2], fraction),
+    )
