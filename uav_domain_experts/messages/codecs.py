@@ -1,5 +1,6 @@
-"""Images as JPEG and PNG files in memory."""
+"""Images as files in memory: their format and size, decoding and encoding."""
 
+import io
 import struct
 from dataclasses import dataclass
 from typing import Literal
@@ -11,15 +12,20 @@ from uav_domain_experts.core.errors import ImageError
 from uav_domain_experts.core.pixels import MAX_IMAGE_PIXELS, Image
 
 Bytes = bytes | memoryview
+Format = Literal["jpeg", "png", "tiff", "webp", "bmp"]
 
 JPEG_QUALITY = 95
 
-_JPEG_START = b"\xff\xd8\xff"
-_JPEG_END = b"\xff\xd9"
+_STARTS: dict[Format, tuple[bytes, ...]] = {
+    "jpeg": (b"\xff\xd8\xff",),
+    "png": (b"\x89PNG\r\n\x1a\n",),
+    "tiff": (b"II*\0", b"MM\0*"),
+    "webp": (b"RIFF",),
+    "bmp": (b"BM",),
+}
+_ENDS: dict[Format, bytes] = {"jpeg": b"\xff\xd9", "png": b"IEND"}
 _JPEG_FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _MAX_JPEG_SEGMENTS = 4096
-_PNG_START = b"\x89PNG\r\n\x1a\n"
-_PNG_END = b"IEND"
 _TAIL_BYTES = 64
 
 
@@ -28,33 +34,36 @@ class EncodedImage:
     """The bytes of a whole image file."""
 
     data: Bytes
-    format: Literal["jpeg", "png"]
+    format: Format
     width: int
     height: int
 
     @classmethod
     def from_bytes(cls, data: Bytes) -> "EncodedImage":
         """Read the format and size, and check that the file is whole, without decoding it."""
+        format = format_of(data)
+        if format is None:
+            found = bytes(data[:8])
+            raise ImageError(f"expected a JPEG, PNG, TIFF, WebP or BMP, found the bytes {found!r}")
         try:
-            if data[: len(_JPEG_START)] == _JPEG_START:
-                height, width, pixels_at = _jpeg_size(data)
-                encoded, end = cls(data, "jpeg", width, height), _JPEG_END
-            elif data[: len(_PNG_START)] == _PNG_START:
-                width, height = struct.unpack_from(">II", data, 16)
-                encoded, end, pixels_at = cls(data, "png", width, height), _PNG_END, 24
+            if format == "jpeg":
+                height, width, header_end = _jpeg_size(data)
+            elif format == "png":
+                width, height, header_end = *struct.unpack_from(">II", data, 16), 24
             else:
-                raise ImageError(f"expected a JPEG or PNG, found data starting {bytes(data[:8])!r}")
+                width, height, header_end = *_size_by_pillow(data), 0
         except struct.error:
             raise ImageError(f"the image is cut short in its header ({len(data)} bytes)") from None
         check_size(width, height)
         # Cameras may pad the file or append to it, so the end is not always at the end.
-        if end not in bytes(data[-_TAIL_BYTES:]) and end not in bytes(data[pixels_at:]):
-            raise ImageError(f"the {encoded.format.upper()} is cut short ({len(data)} bytes)")
-        return encoded
+        end = _ENDS.get(format, b"")
+        if end not in bytes(data[-_TAIL_BYTES:]) and end not in bytes(data[header_end:]):
+            raise ImageError(f"the {format.upper()} is cut short ({len(data)} bytes)")
+        return cls(data, format, width, height)
 
     @property
     def suffix(self) -> str:
-        return ".jpg" if self.format == "jpeg" else ".png"
+        return ".jpg" if self.format == "jpeg" else f".{self.format}"
 
     def decode(self) -> Image:
         """The pixels as stored: an EXIF orientation is not applied."""
@@ -62,6 +71,11 @@ class EncodedImage:
         if self.format == "jpeg" and _ran_out_of_data(self.data, image):
             raise ImageError("the JPEG is corrupt: part of its picture is missing")
         return image
+
+
+def format_of(data: Bytes) -> Format | None:
+    head = bytes(data[:8])
+    return next((format for format, starts in _STARTS.items() if head.startswith(starts)), None)
 
 
 def check_size(width: int, height: int) -> None:
@@ -100,6 +114,17 @@ def encode_image(
     return EncodedImage(data.tobytes(), "png" if as_png else "jpeg", width, height)
 
 
+def _size_by_pillow(data: Bytes) -> tuple[int, int]:
+    import PIL.Image  # Here, so that the nodes never load it.
+
+    try:
+        return PIL.Image.open(io.BytesIO(data), formats=["TIFF", "WEBP", "BMP"]).size
+    except PIL.Image.DecompressionBombError:
+        raise ImageError(f"the image is past the limit of {MAX_IMAGE_PIXELS:,} pixels") from None
+    except (OSError, ValueError):
+        raise ImageError("the image is corrupt: it does not give its size") from None
+
+
 def _jpeg_size(data: Bytes) -> tuple[int, int, int]:
     """Height, width and the offset of the segment that gives them, past any thumbnail."""
     offset = 2
@@ -123,5 +148,5 @@ def _ran_out_of_data(jpeg: Bytes, image: Image) -> bool:
     """
     if not (image[-1, -8:] == 128).all():
         return False
-    body, end, _ = bytes(jpeg).rpartition(_JPEG_END)
+    body, end, _ = bytes(jpeg).rpartition(_ENDS["jpeg"])
     return not np.array_equal(image, decode_file(body + bytes(range(64)) + end))

@@ -10,7 +10,13 @@ import numpy as np
 from uav_domain_experts.core.camera import Camera
 from uav_domain_experts.core.errors import ImageError
 from uav_domain_experts.core.pixels import Image
-from uav_domain_experts.messages.codecs import JPEG_QUALITY, EncodedImage, check_size, encode_image
+from uav_domain_experts.messages.codecs import (
+    JPEG_QUALITY,
+    EncodedImage,
+    check_size,
+    encode_image,
+    format_of,
+)
 from uav_domain_experts.messages.stamps import Header
 
 RAW_IMAGE = "sensor_msgs/msg/Image"
@@ -106,10 +112,13 @@ def decode_image(message: ImageMessage) -> Image:
 
 def read_compressed(message: CompressedImage) -> EncodedImage:
     """The message's own bytes, checked but not decoded."""
-    try:
-        return EncodedImage.from_bytes(memoryview(message.data))
-    except ImageError as error:
-        raise ImageError(f"compressed image of format {message.format!r}: {error}") from None
+    data = memoryview(message.data)
+    if format_of(data) not in ("jpeg", "png"):
+        raise ImageError(
+            f"expected a JPEG or PNG, found the format {message.format!r} with {len(data)} bytes "
+            f"that start {bytes(data[:8])!r}"
+        )
+    return EncodedImage.from_bytes(data)
 
 
 def original_file(message: ImageMessage) -> EncodedImage | None:

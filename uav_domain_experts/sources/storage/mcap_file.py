@@ -15,7 +15,7 @@ from pathlib import Path
 from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
 from mcap.opcode import Opcode
-from mcap.records import Channel, Schema, Statistics
+from mcap.records import Channel, ChunkIndex, Schema, Statistics
 
 from uav_domain_experts.messages.codecs import Bytes
 from uav_domain_experts.sources.storage.base import (
@@ -46,8 +46,10 @@ class McapFile:
         self._types: dict[int, str] = {}
         self._channels: dict[int, Channel] = {}
         self._counts: Counter[int] = Counter()
-        self.blocks = self._find_blocks()
-        if not self._read_summary():
+        self._indexed: list[Block] = []
+        summarised = self._read_summary()
+        self.blocks = self._indexed if summarised and self._indexed else self._find_blocks()
+        if not summarised:
             self._counts.clear()
             for block in self.blocks:
                 for opcode, body in self._records(block):
@@ -109,7 +111,7 @@ class McapFile:
         return blocks
 
     def _read_summary(self) -> bool:
-        """Take the topics and their counts from the end of the file, if they are sound there."""
+        """Take the topics, counts and chunks from the end of the file, if they are sound there."""
         footer_at = self._size - _FOOTER.size
         if footer_at < len(MAGIC):
             return False
@@ -138,6 +140,11 @@ class McapFile:
             elif opcode == Opcode.CHANNEL:
                 channel = Channel.read(ReadDataStream(io.BytesIO(body)))
                 self._channels[channel.id] = channel
+            elif opcode == Opcode.CHUNK_INDEX:
+                index = ChunkIndex.read(ReadDataStream(io.BytesIO(body)))
+                start = min(index.chunk_start_offset, self._size)
+                stop = min(start + index.chunk_length, self._size)
+                self._indexed.append(Block(index.message_start_time, start, stop))
             elif opcode == Opcode.STATISTICS:
                 statistics = Statistics.read(ReadDataStream(io.BytesIO(body)))
                 self._counts = Counter(statistics.channel_message_counts)
@@ -147,12 +154,17 @@ class McapFile:
     def _records(self, block: Block) -> Iterator[tuple[int, memoryview]]:
         try:
             data = memoryview(self._bytes(block.start, block.stop - block.start))
-            for opcode, body, whole in _split(data):
+            records = list(_split(data))
+            if not records:
+                raise Damaged("they hold no record")
+            for opcode, body, whole in records:
                 if opcode == Opcode.CHUNK:
                     inner = _split(memoryview(_unpack_chunk(body, whole)))
                     yield from ((code, record) for code, record, intact in inner if intact)
                 elif whole:
                     yield opcode, body
+                elif block.stop < self._size:
+                    raise Damaged("a record has a wrong length")
         except _MALFORMED as error:
             self._report(f"bytes {block.start:,} to {block.stop:,} are left out: {error}")
 
