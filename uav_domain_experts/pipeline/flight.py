@@ -1,0 +1,112 @@
+"""The one path from an image message to its detections, for the live node and for replay."""
+
+import time
+from dataclasses import dataclass, replace
+
+from uav_domain_experts.core.detections import Detections
+from uav_domain_experts.core.errors import ImageError
+from uav_domain_experts.core.frame import Frame
+from uav_domain_experts.core.pixels import is_flat
+from uav_domain_experts.inference.detector import Detector
+from uav_domain_experts.inference.preprocess import checked_image
+from uav_domain_experts.messages.images import CameraInfo, ImageMessage, decode_image
+from uav_domain_experts.messages.stamps import Header, stamp_ns
+from uav_domain_experts.pipeline.routing import Router, RoutingSettings
+from uav_domain_experts.telemetry.lens import Lens, LensSettings
+from uav_domain_experts.telemetry.settings import TelemetrySettings
+from uav_domain_experts.telemetry.timeline import Telemetry
+
+
+class PipelineSettings(RoutingSettings, LensSettings, TelemetrySettings):
+    """Every setting between a message and the detector, as flat fields."""
+
+
+@dataclass(frozen=True, slots=True)
+class Timings:
+    decode_ms: float
+    telemetry_ms: float
+    detect_ms: float
+
+    @property
+    def total_ms(self) -> float:
+        return self.decode_ms + self.telemetry_ms + self.detect_ms
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class FrameResult:
+    """`fallback` says why a broader expert answered, if one did.
+
+    `focal_assumed` is true when the lens is unknown and was taken to be the training camera's.
+    `header` is the message's own, and `None` for a frame that came from no message.
+    """
+
+    frame: Frame
+    detections: Detections
+    header: Header | None
+    timings: Timings
+    fallback: str | None
+    focal_assumed: bool
+
+
+class FlightPipeline:
+    """Frames come one at a time. Telemetry, CameraInfo and a new `detector` may come at any time.
+
+    To read a bag, give a `telemetry` made for that bag's topics.
+    """
+
+    def __init__(
+        self,
+        detector: Detector,
+        settings: PipelineSettings | None = None,
+        telemetry: Telemetry | None = None,
+    ) -> None:
+        self.detector = detector
+        self.settings = settings or PipelineSettings()
+        self.telemetry = telemetry or Telemetry(self.settings)
+        self._lens = Lens(self.settings)
+        self._router = Router(detector.experts, self.settings)
+
+    def on_camera_info(self, message: CameraInfo) -> None:
+        self._lens.on_camera_info(message)
+
+    def process(self, message: ImageMessage, arrival_ns: int) -> FrameResult:
+        """Raises `ImageError` for a frame that cannot be judged. It never waits for telemetry."""
+        started = time.perf_counter()
+        image = decode_image(message)
+        decoded = time.perf_counter()
+        stamp = stamp_ns(message.header)
+        state, provenance = self.telemetry.state_at(stamp, arrival_ns)
+        camera = self._lens.camera(image.shape[1], image.shape[0])
+        frame = Frame(image, stamp, state, camera, provenance)
+        return self._detect(frame, message.header, started, decoded)
+
+    def process_frame(self, frame: Frame) -> FrameResult:
+        """For a frame that already has its state: from a video, a photo or a dataset."""
+        started = time.perf_counter()
+        height, width = checked_image(frame.image).shape[:2]
+        camera = self._lens.camera(width, height, frame.camera)
+        return self._detect(replace(frame, camera=camera), None, started, started)
+
+    def _detect(
+        self, frame: Frame, header: Header | None, started: float, decoded: float
+    ) -> FrameResult:
+        if is_flat(frame.image):
+            raise ImageError(
+                "the frame is one flat level, as when a thermal camera's shutter closes"
+            )
+        detector = self.detector  # Read once: another thread may swap it.
+        if self._router.experts is not detector.experts:
+            self._router = Router(detector.experts, self.settings)
+        route = self._router.route(
+            frame.state, lambda state: detector.view(frame.image.shape, state, frame.focal_px)
+        )
+        routed = time.perf_counter()
+        found = detector.detect(
+            frame.image, frame.state, focal_px=frame.focal_px, expert=route.expert
+        )
+        timings = Timings(
+            decode_ms=1000 * (decoded - started),
+            telemetry_ms=1000 * (routed - decoded),
+            detect_ms=1000 * (time.perf_counter() - routed),
+        )
+        return FrameResult(frame, found, header, timings, route.fallback, frame.camera is None)
