@@ -10,7 +10,15 @@ ROOT = Path(__file__).resolve().parent  # colcon's --symlink-install runs a link
 MANIFEST = ElementTree.parse(ROOT / "package.xml").getroot()
 
 REPORT = ["av>=12", "jinja2>=3.1", "matplotlib>=3.7"]
-TRAIN = ["onnx>=1.16", "safetensors>=0.4", "timm>=1.0", "torch>=2.4", "torchvision>=0.19"]
+TRAIN = [
+    "onnx>=1.16",
+    "onnxscript",
+    "safetensors>=0.4",
+    "tensorboard",
+    "timm>=1.0",
+    "torch>=2.6",
+    "torchvision>=0.21",
+]
 TEST = [
     "colcon-core",
     "colcon-ros",

@@ -1,0 +1,19 @@
+# The detector's parameters, at their defaults. Copy this file, and pass it as params_file:=...
+# docs/detector-node.md and docs/telemetry.md describe them all.
+/**:
+  ros__parameters:
+    model: thermal
+    # threshold: 0.3          # Unset, it is the model's own.
+    backend: auto
+    black_hot: false
+    use_class_names: false
+
+    autopilot: auto           # auto, px4, ardupilot or none
+    mavros_prefix: /mavros
+    request_streams: true
+    light: auto               # auto, day or night
+
+    mount: gimbal             # gimbal, or fixed to the airframe
+    mount_pitch_deg: 0.0      # For a fixed camera: 90 is straight down.
+    camera_delay_s: 0.0
+    field_of_view_deg: 0.0    # 0 takes the lens from camera_info.

@@ -1,0 +1,93 @@
+"""What became of each frame in flight, summed up as statuses."""
+
+import statistics
+import threading
+import time
+from collections.abc import Callable
+
+from uav_domain_experts.core.errors import ImageError, UavExpertsError, WrongCameraError
+from uav_domain_experts.pipeline.flight import FrameResult
+from uav_domain_experts.pipeline.routing import NO_EXPERT_HERE
+from uav_domain_experts.pipeline.status import Level, Status
+
+_TRACKED_FIELDS = ("altitude_m", "pitch_deg")
+
+
+class Health:
+    """Every frame ends as processed, dropped for a newer one, or skipped. Safe across threads.
+
+    Counts run from the start. Rates, latencies and problems are those since the previous report.
+    """
+
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
+        self._lock = threading.Lock()
+        self._processed = self._dropped = self._skipped = 0
+        self._reported_at = clock()
+        self._latencies_ms: list[float] = []
+        self._capped = False
+        self._latest: FrameResult | None = None
+        self._error: Exception | None = None
+        self._recovered = True
+
+    def processed(self, result: FrameResult, latency_ms: float) -> None:
+        with self._lock:
+            self._processed += 1
+            self._latencies_ms.append(latency_ms)
+            self._capped |= result.detections.capped
+            self._latest, self._recovered = result, True
+
+    def dropped(self) -> None:
+        with self._lock:
+            self._dropped += 1
+
+    def skipped(self, error: Exception) -> None:
+        with self._lock:
+            self._skipped += 1
+            self._error, self._recovered = error, False
+
+    def detector_status(self, model: str, backend: str) -> Status:
+        with self._lock:
+            now, latencies_ms = self._clock(), self._latencies_ms
+            values = {
+                "model": model,
+                "backend": backend,
+                "processed": str(self._processed),
+                "dropped": str(self._dropped),
+                "skipped": str(self._skipped),
+                "rate_hz": f"{len(latencies_ms) / max(now - self._reported_at, 1e-9):.1f}",
+            }
+            if latencies_ms:
+                values["latency_ms"] = f"{statistics.median(latencies_ms):.1f}"
+                values["worst_latency_ms"] = f"{max(latencies_ms):.1f}"
+            level, message = self._problem() or (Level.OK, f"running {model} on {backend}")
+            self._reported_at, self._latencies_ms, self._capped = now, [], False
+            if self._recovered:
+                self._error = None
+        return Status("detector", level, message, values)
+
+    def routing_status(self, *, expects_telemetry: bool) -> Status:
+        """Of the latest frame."""
+        if (result := self._latest) is None:
+            return Status("routing", Level.OK, "no frame yet")
+        expert, focal_px = result.detections.expert, result.frame.focal_px
+        values = {"expert": expert, "focal_px": f"{focal_px:.0f}" if focal_px else "assumed"}
+        origins = (result.frame.provenance.get(name) for name in _TRACKED_FIELDS)
+        if ages_s := [each.age_s for each in origins if each and each.age_s is not None]:
+            values["telemetry_age_s"] = f"{max(ages_s):.3f}"
+        if result.fallback in (None, NO_EXPERT_HERE):
+            return Status("routing", Level.OK, f"using {expert}", values)
+        level = Level.WARN if expects_telemetry else Level.OK
+        return Status("routing", level, f"Using the broader {expert}: {result.fallback}", values)
+
+    def _problem(self) -> tuple[Level, str] | None:
+        error = self._error
+        if error is None:
+            if self._capped:
+                return Level.WARN, "More objects are in view than a frame can report"
+            return None
+        cause = str(error) if isinstance(error, UavExpertsError) else repr(error)
+        passing = isinstance(error, ImageError) and not isinstance(error, WrongCameraError)
+        if passing and self._latencies_ms:
+            return Level.WARN, f"Skipped a frame: {cause}"
+        return Level.ERROR, f"Frames get no result: {cause}"

@@ -1,0 +1,105 @@
+"""The flight pipeline on a thread of its own, so that inference never holds up telemetry."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from uav_domain_experts.inference.bundle import DEFAULT_MODEL
+from uav_domain_experts.inference.detector import Detector
+from uav_domain_experts.messages.images import ImageMessage
+from uav_domain_experts.pipeline.flight import FlightPipeline, FrameResult, PipelineSettings
+from uav_domain_experts.pipeline.health import Health
+from uav_domain_experts.pipeline.newest import Newest
+from uav_domain_experts.pipeline.status import Status
+
+
+class LiveSettings(PipelineSettings):
+    """The detector node's parameters."""
+
+    model: str = Field(
+        default=DEFAULT_MODEL, description="A shipped bundle's name, or a bundle's folder."
+    )
+    threshold: float | None = Field(
+        default=None,
+        ge=0.0,
+        le=1.0,
+        description="The lowest score to report. Unset, it is the model's own.",
+    )
+    backend: str = Field(
+        default="auto", description="auto (the fastest one installed), openvino or onnxruntime."
+    )
+    threads: int = Field(
+        default=0, ge=0, le=256, description="Inference threads. 0 takes the cores, up to four."
+    )
+    black_hot: bool = Field(default=False, description="The camera shows warm things dark.")
+    use_class_names: bool = Field(
+        default=False, description="Put the class's name in class_id, in place of its number."
+    )
+    autostart: bool = Field(default=True, description="Configure and activate at the start.")
+
+
+CHANGEABLE_IN_FLIGHT = ("model", "threshold", "backend", "threads", "black_hot", "use_class_names")
+
+
+def detector_for(settings: LiveSettings, running: Detector | None = None) -> Detector:
+    """Load the model, or adjust the `running` one. Raises `ModelError` or `SettingError`."""
+    if running is None:
+        running = Detector.load(
+            settings.model, backend=settings.backend, threads=settings.threads or None
+        )
+    own = running.bundle.manifest.threshold
+    running.threshold = own if settings.threshold is None else settings.threshold
+    running.black_hot = settings.black_hot
+    return running
+
+
+@dataclass(frozen=True, slots=True)
+class _Arrival:
+    message: ImageMessage
+    arrival_ns: int
+    received_at: float
+
+
+class LiveDetection:
+    """Runs the newest frame offered. `publish` gets each result, and the detector that gave it."""
+
+    def __init__(
+        self, pipeline: FlightPipeline, publish: Callable[[FrameResult, Detector], None]
+    ) -> None:
+        self.pipeline = pipeline
+        self.detector = pipeline.detector
+        """May be replaced at any time. The next frame uses it."""
+        self._publish = publish
+        self._health = Health()
+        self._frames = Newest[_Arrival]()
+        self._thread = threading.Thread(target=self._work, name="inference", daemon=True)
+        self._thread.start()
+
+    def offer(self, message: ImageMessage, arrival_ns: int) -> None:
+        if self._frames.put(_Arrival(message, arrival_ns, time.perf_counter())):
+            self._health.dropped()
+
+    def statuses(self) -> list[Status]:
+        return [
+            self._health.detector_status(self.detector.bundle.manifest.name, self.detector.backend),
+            self._health.routing_status(expects_telemetry=bool(self.pipeline.telemetry.topics)),
+        ]
+
+    def close(self) -> None:
+        """Wait for the frame in hand. Nothing is published afterwards."""
+        self._frames.close()
+        self._thread.join()
+
+    def _work(self) -> None:
+        for frame in self._frames:
+            detector = self.pipeline.detector = self.detector
+            try:
+                result = self.pipeline.process(frame.message, frame.arrival_ns)
+                self._publish(result, detector)
+            except Exception as error:  # Whatever one frame does, the next gets its turn.
+                self._health.skipped(error)
+            else:
+                self._health.processed(result, 1000 * (time.perf_counter() - frame.received_at))

@@ -1,0 +1,140 @@
+"""The detector: a lifecycle node that takes a camera and MAVROS in, and sends detections out."""
+
+from contextlib import ExitStack, closing
+from typing import Any
+
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.lifecycle import LifecycleState, TransitionCallbackReturn
+from rclpy.parameter import Parameter
+
+from uav_domain_experts.core.errors import UavExpertsError
+from uav_domain_experts.inference.detector import Detector
+from uav_domain_experts.pipeline.flight import FlightPipeline, FrameResult
+from uav_domain_experts.pipeline.live import (
+    CHANGEABLE_IN_FLIGHT,
+    LiveDetection,
+    LiveSettings,
+    detector_for,
+)
+from uav_domain_experts.pipeline.status import Level, Status
+from uav_domain_experts.ros import parameters, process
+from uav_domain_experts.ros.autopilot import TelemetryInputs
+from uav_domain_experts.ros.camera import CameraInputs
+from uav_domain_experts.ros.diagnostics import Diagnostics
+from uav_domain_experts.ros.lifecycle import ManagedNode
+from uav_domain_experts.ros.results import ResultPublishers
+
+_QUEUED_FRAMES = 2
+_NEED_LOADING = {"model", "backend", "threads"}
+
+
+class _Flight:
+    """What exists while the node is active."""
+
+    def __init__(self, node: "DetectorNode", detector: Detector) -> None:
+        pipeline = FlightPipeline(detector, node.settings)
+
+        def on_telemetry(topic: str, _type: str, message: Any, arrival_ns: int) -> None:
+            pipeline.telemetry.add(topic, message, arrival_ns)
+
+        def on_image(_topic: str, _type: str, message: Any, arrival_ns: int) -> None:
+            self.detection.offer(message, arrival_ns)
+
+        def on_camera_info(_topic: str, _type: str, message: Any, _arrival_ns: int) -> None:
+            pipeline.on_camera_info(message)
+
+        # rclpy serves subscriptions in the order made, so telemetry goes before the frame it is for.
+        with ExitStack() as stack:
+            self.detection = stack.enter_context(closing(LiveDetection(pipeline, node.publish)))
+            self._telemetry = stack.enter_context(
+                closing(TelemetryInputs(node, pipeline.telemetry, on_telemetry))
+            )
+            self._camera = stack.enter_context(
+                closing(CameraInputs(node, on_image, on_camera_info, depth=_QUEUED_FRAMES))
+            )
+            self.close = stack.pop_all().close
+
+    def statuses(self) -> list[Status]:
+        return [self._camera.status(), self._telemetry.status(), *self.detection.statuses()]
+
+
+class DetectorNode(ManagedNode):
+    """Configuring loads the model, and activating subscribes."""
+
+    def __init__(self) -> None:
+        super().__init__("detector_node")
+        self.settings = parameters.declare(self, LiveSettings, CHANGEABLE_IN_FLIGHT)
+        self._detector: Detector | None = None
+        self._flight: _Flight | None = None
+        self._results = ResultPublishers(self)
+        self._diagnostics = Diagnostics(self, self._statuses)
+        self.add_on_set_parameters_callback(self._on_parameters)
+        if self.settings.autostart:
+            self.start()
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self.attempt(lambda: self._use(detector_for(self.settings)))
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self.attempt(self._take_off)
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        return self.attempt(self._land)
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._detector = None
+        return self.attempt(self._land)
+
+    on_shutdown = on_error = on_cleanup
+
+    def destroy_node(self) -> None:
+        self._land()
+        super().destroy_node()
+
+    def publish(self, result: FrameResult, detector: Detector) -> None:
+        self._results.publish(result, detector, use_class_names=self.settings.use_class_names)
+
+    def _take_off(self) -> None:
+        assert self._detector, "the state machine configures before it activates"
+        self._flight = _Flight(self, self._detector)
+        self._results.describe(self._detector)
+
+    def _land(self) -> None:
+        if self._flight:
+            self._flight.close()
+        self._flight = None
+
+    def _use(self, detector: Detector) -> None:
+        self._detector = detector
+        if self._flight:
+            self._flight.detection.detector = detector
+            self._results.describe(detector)
+        self.get_logger().info(
+            f"Model {detector.bundle.manifest.name} on {detector.backend}, threshold "
+            f"{detector.threshold:g}, experts: {', '.join(detector.experts) or 'none'}"
+        )
+
+    def _on_parameters(self, changes: list[Parameter]) -> SetParametersResult:
+        names = {change.name for change in changes}
+        try:
+            settings = parameters.updated(self.settings, changes)
+            if self._detector and names.intersection(CHANGEABLE_IN_FLIGHT):
+                self._use(detector_for(settings, None if names & _NEED_LOADING else self._detector))
+        except (UavExpertsError, OSError) as error:
+            self.get_logger().error(f"Nothing was changed: {error}")
+            return SetParametersResult(successful=False, reason=str(error))
+        self.settings = settings
+        return SetParametersResult(successful=True)
+
+    def _statuses(self) -> list[Status]:
+        if self._flight:
+            return self._flight.statuses()
+        return [Status("detector", Level.WARN, "Not detecting: the node is not active")]
+
+
+def main() -> None:
+    process.run(DetectorNode)
+
+
+if __name__ == "__main__":
+    main()

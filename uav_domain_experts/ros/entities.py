@@ -1,0 +1,73 @@
+"""Publishers, subscriptions and timers, as all our nodes make them."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from rclpy.publisher import Publisher
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.qos_overriding_options import QoSOverridingOptions
+from rclpy.subscription import Subscription, SubscriptionEventCallbacks
+from rclpy.timer import Timer
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+OnMessage = Callable[[str, str, Any, int], None]
+"""Takes the topic, its type, the message (bytes if raw) and its arrival in ROS time."""
+
+
+def interface(name: str) -> Any:
+    """The class of `package/msg/Type` or `package/srv/Type`, or `None` if it is not installed."""
+    package, kind, type_name = name.split("/")
+    try:
+        return getattr(import_module(f"{package}.{kind}"), type_name, None)
+    except ModuleNotFoundError:
+        return None
+
+
+def advertise(node: Node, topic: str, message_class: Any, qos: QoSProfile | int = 10) -> Publisher:
+    """A publisher whose QoS the `qos_overrides` parameters can change."""
+    return node.create_publisher(
+        message_class,
+        topic,
+        qos,
+        qos_overriding_options=QoSOverridingOptions.with_default_policies(),
+    )
+
+
+def subscribe(
+    node: Node,
+    topic: str,
+    message_class: Any,
+    callback: Callable[[Any], None],
+    qos: QoSProfile | int,
+    *,
+    raw: bool = False,
+) -> Subscription:
+    """Without rclpy's handlers for QoS conflicts, which it would walk for every message taken."""
+    events = SubscriptionEventCallbacks(use_default_callbacks=False)
+    return node.create_subscription(
+        message_class, topic, callback, qos, event_callbacks=events, raw=raw
+    )
+
+
+def every(node: Node, period_s: float, callback: Callable[[], None]) -> Timer:
+    """A timer that keeps running when simulated time stands still or the clock jumps."""
+    return node.create_timer(period_s, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+
+def now_ns(node: Node) -> int:
+    return int(node.get_clock().now().nanoseconds)
+
+
+def published_topics(node: Node) -> dict[str, str]:
+    """The type of each topic that another node publishes."""
+    own = (node.get_name(), node.get_namespace())
+    return {
+        topic: publisher.topic_type
+        for topic, _ in node.get_topic_names_and_types()
+        for publisher in node.get_publishers_info_by_topic(topic)
+        if (publisher.node_name, publisher.node_namespace) != own
+    }
