@@ -33,7 +33,7 @@ class RoutingSettings(BaseModel):
 
 @dataclass(frozen=True, slots=True)
 class Route:
-    """`fallback` says why no narrower expert answered. It holds no numbers, so it rarely changes."""
+    """`fallback` says why no narrower expert answered, in words that rarely change."""
 
     expert: str
     fallback: str | None = None

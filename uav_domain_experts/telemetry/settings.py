@@ -85,7 +85,7 @@ class TelemetrySettings(BaseModel):
         default=0.0,
         ge=0.0,
         le=10000.0,
-        description="Readings this long or longer are out of range. 0 takes the sensor's own limit.",
+        description="Readings from this length on are out of range. 0 takes the sensor's limit.",
     )
     light: Literal["auto", "day", "night"] = Field(
         default="auto", description="auto (from the sun's elevation), day or night."
