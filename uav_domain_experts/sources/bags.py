@@ -2,7 +2,6 @@
 
 import heapq
 import itertools
-import re
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack
@@ -19,8 +18,9 @@ from uav_domain_experts.sources.problems import Problems
 from uav_domain_experts.sources.storage import compression, mcap_file, ros1_file, sqlite_file
 from uav_domain_experts.sources.storage.base import Damaged, StorageFile, Topic
 from uav_domain_experts.sources.tables import read_text
+from uav_domain_experts.sources.walking import natural_order
 
-__all__ = ["Bag", "BagMessage", "Topic", "is_bag", "natural_order"]
+__all__ = ["Bag", "BagMessage", "Topic", "is_bag"]
 
 _SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", ".bag", ".bag.active")
 _METADATA = "metadata.yaml"
@@ -171,12 +171,6 @@ def is_bag(path: Path) -> bool:
     if path.is_dir():
         return bool(_storage_files(path))
     return path.name == _METADATA or path.name.lower().endswith(_SUFFIXES)
-
-
-def natural_order(path: Path) -> list[tuple[int, str]]:
-    """A sort key that puts `flight_2` before `flight_10`."""
-    parts = re.split(r"([0-9]+)", str(path))
-    return [(int(part), part) if index % 2 else (-1, part) for index, part in enumerate(parts)]
 
 
 def _storage_files(folder: Path) -> list[Path]:

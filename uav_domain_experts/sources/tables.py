@@ -20,6 +20,10 @@ _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(e[+-]?\d+)?", re.IGNORECASE)
 _GROUPED = {mark: re.compile(rf"[+-]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
 
 
+class NoHeader(SourceError):
+    """The file is not the kind of table that was looked for."""
+
+
 @dataclass(frozen=True, slots=True)
 class Column:
     """`Height Above Takeoff (Feet)` has the key `height_above_takeoff` and the unit `feet`."""
@@ -143,7 +147,7 @@ def read_table(
                 body = [_fitted(path, row, len(columns)) for row in rows if row.cells != titles]
                 return Table(path, columns, body)
     first = next((line for line in lines if line.strip()), "")
-    raise SourceError(f"{path}: expected {expected}, found {first[:200]!r}")
+    raise NoHeader(f"{path}: expected {expected}, found {first[:200]!r}")
 
 
 def _rows(path: Path, lines: Sequence[str], separator: str, skipped: int) -> Iterator[Row]:

@@ -1,0 +1,62 @@
+"""The nodes' parameters outside ROS, so that a bag is read with the settings it was flown with."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from uav_domain_experts.core.errors import SettingError
+from uav_domain_experts.core.validation import describe
+from uav_domain_experts.sources.tables import read_text
+
+Settings = TypeVar("Settings", bound=BaseModel)
+
+_MAX_NAMESPACE_DEPTH = 4
+
+
+def read_settings(
+    model: type[Settings], file: Path | None = None, assignments: Sequence[str] = ()
+) -> Settings:
+    """From a ROS parameter file, whose other parameters are passed over, then `name=value` texts."""
+    values = {} if file is None else _from_file(file, list(model.model_fields))
+    for assignment in assignments:
+        name, equals, value = (
+            part.strip() for part in assignment.replace(":=", "=").partition("=")
+        )
+        if not equals:
+            raise SettingError(f"expected NAME=VALUE, found {assignment!r}")
+        if name not in model.model_fields:
+            close = difflib.get_close_matches(name, model.model_fields) or list(model.model_fields)
+            raise SettingError(f"there is no setting {name!r}: try {', '.join(close)}")
+        values[name] = value
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise SettingError(describe(error)) from None
+
+
+def _from_file(path: Path, names: Sequence[str]) -> dict[str, object]:
+    try:
+        sections = list(_sections(yaml.safe_load(read_text(path)), _MAX_NAMESPACE_DEPTH))
+    except yaml.YAMLError as error:
+        raise SettingError(f"{path} is not YAML: {error}") from None
+    if not sections:
+        raise SettingError(f"{path} is not a ROS parameter file: it has no ros__parameters")
+    values: dict[str, object] = {}
+    for section in sections:
+        for name in section.keys() & names:
+            if values.setdefault(name, section[name]) != section[name]:
+                raise SettingError(f"{path} gives {name} different values for different nodes")
+    return values
+
+
+def _sections(tree: object, depth: int) -> Iterator[dict[str, object]]:
+    if isinstance(tree, dict) and depth >= 0:
+        for key, value in tree.items():
+            if key == "ros__parameters" and isinstance(value, dict):
+                yield value
+            else:
+                yield from _sections(value, depth - 1)

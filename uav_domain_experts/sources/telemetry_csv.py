@@ -1,0 +1,207 @@
+"""A telemetry CSV, joined to a video or to photos by time, frame number or file name."""
+
+import re
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta, timezone
+from decimal import Decimal
+from pathlib import Path, PurePosixPath
+
+from uav_domain_experts.core.errors import SourceError
+from uav_domain_experts.messages.stamps import NS_PER_S
+from uav_domain_experts.sources.csv_columns import (
+    FLIGHT_KEYS,
+    SECONDS,
+    Values,
+    factor,
+    flight_values,
+    with_unit,
+)
+from uav_domain_experts.sources.options import SourceOptions
+from uav_domain_experts.sources.readings import NS_PER_HOUR, FlightLog, Reading, clock_ns
+from uav_domain_experts.sources.tables import Column, Row, Table, read_table
+
+PhotoLookup = Callable[[str, int, Reading], Reading | None]
+"""From a photo's name, its place in the folder and its own tags, to what the CSV says of it."""
+
+_FILES = ("file", "filename", "file_name", "image", "image_name", "photo", "source_file", "name")
+_FRAMES = ("frame", "frame_index", "frame_number", "frame_no")
+_OFFSETS = ("video_time", "elapsed", "seconds", "time", "timestamp", "t")
+_CLOCKS = ("utc", "time_utc", "utc_time", "datetime_utc", "datetime", "date_time", "timestamp")
+_JOINS = frozenset((*_FILES, *_FRAMES, *_OFFSETS, *_CLOCKS))
+
+_DATE_TIME = re.compile(
+    r"(\d{4})[-/.:](\d\d?)[-/.:](\d\d?)[t ]+(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?"
+    r"(z|utc|[-+]\d\d(?::?\d\d)?)?"
+)
+_DURATION = re.compile(r"(?:(\d{1,3}):)?(\d\d?):(\d\d(?:[.,]\d+)?)")
+_FIRST_UNIX_S = 10**9  # September 2001.
+_SAME_LENGTH_NS = 3 * NS_PER_S
+
+
+class TelemetryCsv:
+    def __init__(self, path: Path, options: SourceOptions) -> None:
+        found = read_table(
+            path,
+            _is_header,
+            "a header with file, frame, time_s or utc, and with altitude_m, pitch_deg or latitude",
+        )
+        if not found.rows:
+            raise SourceError(f"{path} has a header and no rows")
+        self._table = table = Table(path, [with_unit(c) for c in found.columns], found.rows)
+        self._options = options
+        values = flight_values(table, options)
+        times = (c for key in (*_CLOCKS, "time") for c in table.columns if c.key == key)
+        if clock := next((column for column in times if self._is_clock(column)), None):
+            for row, known in zip(table.rows, values, strict=True):
+                known |= self._read_clock(row, clock)
+        self._readings = [Reading.of(known, {}) for known in values]
+
+    def for_video(self, fps: float, duration_ns: int) -> FlightLog:
+        """A log whose times count from the start of the video."""
+        table, start_s = self._table, self._options.video_start_s
+        columns = (c for key in _OFFSETS for c in table.columns if c.key == key)
+        if offset := next((column for column in columns if not self._is_clock(column)), None):
+            seconds = self._seconds(offset, duration_ns)
+        elif frame := table.column(*_FRAMES):
+            numbers = (table.number(row, frame) for row in table.rows)
+            seconds = [None if number is None else number / fps for number in numbers]
+        else:
+            seconds = self._seconds_by_clock(duration_ns)
+        shifted = (s if s is None else round((s - (start_s or 0)) * NS_PER_S) for s in seconds)
+        return self._log(list(shifted))
+
+    def for_photos(self) -> PhotoLookup:
+        table = self._table
+        if names := table.column(*_FILES):
+            return self._by_name(names)
+        if frames := table.column(*_FRAMES):
+            numbers = [table.number(row, frames) for row in table.rows]
+            if 0 not in numbers:
+                raise SourceError(f"{table.path}: {frames.title!r} must count the photos from 0")
+            by_place = dict(zip(numbers, self._credited(), strict=True))
+            return lambda name, place, tags: by_place.get(place)
+        return self._by_clock()
+
+    def _by_name(self, column: Column) -> PhotoLookup:
+        rows: dict[str, list[tuple[PurePosixPath, Row, Reading]]] = {}
+        for row, reading in zip(self._table.rows, self._credited(), strict=True):
+            path = PurePosixPath(row.cells[column.index].replace("\\", "/").lower())
+            rows.setdefault(path.name, []).append((path, row, reading))
+
+        def look_up(name: str, place: int, tags: Reading) -> Reading | None:
+            photo = PurePosixPath(name.lower())
+            found = rows.get(photo.name) or rows.get(photo.stem, [])
+            folders = photo.parent.parts
+            found = [e for e in found if e[0].parent.parts[-len(folders) :] == folders] or found
+            for _, row, reading in found[1:]:
+                if reading != found[0][2]:
+                    complaint = f"is also on line {found[0][1].line}, with other values"
+                    raise self._table.error(row, column, complaint)
+            return found[0][2] if found else None
+
+        return look_up
+
+    def _by_clock(self) -> PhotoLookup:
+        in_utc = any(reading.state.utc_ns for reading in self._readings)
+        log = self._log([r.state.utc_ns if in_utc else r.local_ns for r in self._readings])
+        offset_h = self._options.utc_offset_h
+
+        def look_up(name: str, place: int, tags: Reading) -> Reading | None:
+            time_ns = tags.state.utc_ns if in_utc else tags.local_ns
+            if time_ns is None and in_utc and tags.local_ns is not None:
+                if offset_h is None:
+                    raise SourceError(
+                        f"{self._table.path} is in UTC, and {name} does not say which zone its "
+                        "clock is in: give --utc-offset"
+                    )
+                time_ns = tags.local_ns - round(offset_h * NS_PER_HOUR)
+            reading = None if time_ns is None else log.at(time_ns)
+            return reading if reading and reading.known() else None
+
+        return look_up
+
+    def _credited(self) -> list[Reading]:
+        return [reading.credited("CSV") for reading in self._readings]
+
+    def _log(self, times_ns: Sequence[int | None]) -> FlightLog:
+        timed = [(ns, r) for ns, r in zip(times_ns, self._readings, strict=True) if ns is not None]
+        if not timed:
+            raise SourceError(
+                f"{self._table.path} has no column that joins it to these frames: a video needs "
+                "time_s, frame or utc, and photos need file, frame or utc"
+            )
+        return FlightLog(timed, "CSV", self._options.telemetry)
+
+    def _seconds(self, column: Column, duration_ns: int) -> list[float | None]:
+        table = self._table
+        spans = [_DURATION.fullmatch(row.cells[column.index]) for row in table.rows]
+        if any(spans):
+            for row, span in zip(table.rows, spans, strict=True):
+                if span is None and table.text(row, column):
+                    raise table.error(row, column, "is not a time such as 0:01:02.5")
+            return [span and _span_seconds(span) for span in spans]
+        numbers = [table.number(row, column) for row in table.rows]
+        # With no unit they are seconds, unless that makes the log far longer than the video.
+        is_seconds = max(filter(None, numbers), default=0) * NS_PER_S <= 30 * duration_ns
+        units = SECONDS | {"": 1.0} if is_seconds or column.key == "seconds" else SECONDS
+        scale = factor(table, column, units, "Call it time_s or time_ms")
+        return [None if number is None else number * scale for number in numbers]
+
+    def _seconds_by_clock(self, duration_ns: int) -> list[float | None]:
+        clocks = [reading.state.utc_ns or reading.local_ns for reading in self._readings]
+        log = self._log(clocks)
+        span_ns = log.end_ns - log.start_ns
+        if self._options.video_start_s is None and abs(span_ns - duration_ns) > _SAME_LENGTH_NS:
+            raise SourceError(
+                f"{self._table.path} covers {span_ns / NS_PER_S:.0f} s and the video "
+                f"{duration_ns / NS_PER_S:.0f} s. Give --video-start, the seconds from the first "
+                "row to the start of the video"
+            )
+        return [None if ns is None else (ns - log.start_ns) / NS_PER_S for ns in clocks]
+
+    def _is_clock(self, column: Column) -> bool:
+        """Whether a column holds dates, and not times since the start."""
+        table = self._table
+        row = next((row for row in table.rows if table.text(row, column)), None)
+        if row is None or _DURATION.fullmatch(row.cells[column.index]):
+            return False
+        if re.search(r"\d[-/:a-df-z ]", row.cells[column.index].lower()):
+            return True
+        return (table.number(row, column) or 0) * SECONDS.get(column.unit, 1) >= _FIRST_UNIX_S
+
+    def _read_clock(self, row: Row, column: Column) -> Values:
+        table = self._table
+        if (text := table.text(row, column)) is None:
+            return {}
+        if parts := _DATE_TIME.fullmatch(text.lower()):
+            try:
+                time = _date_time(parts)
+            except (ValueError, OverflowError):
+                raise table.error(row, column, "is not a real date and time") from None
+            is_utc = time.tzinfo is not None or "utc" in (column.unit, *column.key.split("_"))
+            return {"utc_ns" if is_utc else "local_ns": clock_ns(time)}
+        if not re.fullmatch(r"\d{10,19}([.,]\d+)?", text):
+            raise table.error(row, column, "is not a time such as 2024-05-17T14:03:21Z, year first")
+        number = Decimal(text.replace(",", "."))
+        # Unix time: its size tells seconds from milliseconds, microseconds and nanoseconds.
+        return {"utc_ns": int(number * 1000 ** (6 - number.adjusted() // 3))}
+
+
+def _is_header(columns: Sequence[Column]) -> bool:
+    keys = {with_unit(column).key for column in columns}
+    return bool(keys & _JOINS and keys & FLIGHT_KEYS)
+
+
+def _span_seconds(parts: re.Match[str]) -> float:
+    return int(parts[1] or 0) * 3600 + int(parts[2]) * 60 + float(parts[3].replace(",", "."))
+
+
+def _date_time(parts: re.Match[str]) -> datetime:
+    year, month, day, hour, minute = map(int, parts.groups()[:5])
+    zone = None
+    if parts[7]:
+        digits = re.sub(r"\D", "", parts[7]).ljust(4, "0")
+        offset = timedelta(hours=int(digits[:2]), minutes=int(digits[2:]))
+        zone = timezone(-offset if parts[7][0] == "-" else offset)
+    seconds = timedelta(seconds=float((parts[6] or "0").replace(",", ".")))
+    return datetime(year, month, day, hour, minute, tzinfo=zone) + seconds
