@@ -1,3 +1,116 @@
+"""`uav-experts detect`."""
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from uav_domain_experts.cli import source_options as source
+from uav_domain_experts.cli.console import JsonOption, print_json, print_table, progress
+
+if TYPE_CHECKING:
+    from uav_domain_experts.pipeline.detecting import DetectionRun
+
 app = typer.Typer()
+
+_MOST_BOXES_LISTED = 50
+
+
+@app.command()
+def detect(
+    path: Annotated[
+        Path,
+        typer.Argument(metavar="SOURCE", help="A bag, a video, a photo, a folder or a dataset."),
+    ],
+    model: Annotated[str, typer.Option(help="A shipped bundle's name, or a folder.")] = "thermal",
+    backend: Annotated[str, typer.Option(help="auto takes the fastest present.")] = "auto",
+    threshold: Annotated[
+        float | None, typer.Option(help="The lowest score kept. [default: the model's own]")
+    ] = None,
+    black_hot: Annotated[
+        bool, typer.Option("--black-hot", help="The camera shows warm things dark.")
+    ] = False,
+    annotated: Annotated[
+        Path | None, typer.Option(help="Draw the boxes into this new .mp4 file or new folder.")
+    ] = None,
+    results: Annotated[
+        Path | None, typer.Option(help="Write the boxes to this new COCO results file.")
+    ] = None,
+    split: Annotated[str | None, typer.Option(help="Only this split of a dataset.")] = None,
+    altitude_m: source.Altitude = None,
+    pitch_deg: source.Pitch = None,
+    night: source.Night = None,
+    focal_px: source.FocalPx = None,
+    field_of_view_deg: source.FieldOfView = None,
+    every_s: source.Every = None,
+    image_topic: source.ImageTopic = None,
+    telemetry_file: source.TelemetryFile = None,
+    pitch_down: source.PitchDown = None,
+    altitude_unit: source.AltitudeUnit = None,
+    utc_offset_h: source.UtcOffset = None,
+    video_start_s: source.VideoStart = None,
+    params_file: source.ParamsFile = None,
+    assignments: source.Assignments = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Detect in a bag, a video, photos or a dataset."""
+    from uav_domain_experts.core.files import staged
+    from uav_domain_experts.core.flight import FlightState
+    from uav_domain_experts.inference.detector import Detector
+    from uav_domain_experts.pipeline.detecting import detect_source
+    from uav_domain_experts.pipeline.detection_files import run_report, write_coco_results
+    from uav_domain_experts.pipeline.flight import PipelineSettings
+    from uav_domain_experts.sources.options import SourceOptions
+    from uav_domain_experts.sources.parameters import read_settings
+
+    options = SourceOptions(
+        image_topic=image_topic,
+        telemetry_file=telemetry_file,
+        pitch_down=pitch_down,
+        altitude_unit=altitude_unit,
+        utc_offset_h=utc_offset_h,
+        video_start_s=video_start_s,
+        every_s=every_s,
+        given=FlightState(altitude_m, pitch_deg, night),
+        focal_px=focal_px,
+        field_of_view_deg=field_of_view_deg,
+        telemetry=read_settings(PipelineSettings, params_file, assignments or ()),
+    )
+    detector = Detector.load(model, backend=backend, threshold=threshold, black_hot=black_hot)
+    with staged(results) if results else nullcontext() as results_path:
+        run = detect_source(
+            path, detector, options, split=split, annotated=annotated, progress=progress
+        )
+        if results_path:
+            write_coco_results(run, results_path)
+    name = detector.bundle.manifest.name
+    if as_json:
+        used = {"model": name, "backend": detector.backend, "threshold": detector.threshold}
+        print_json(used | run_report(run))
+    else:
+        print(f"Model {name} on {detector.backend}, threshold {detector.threshold:g}")
+        _print_run(run)
+        for output in filter(None, (annotated, results)):
+            print(f"Wrote {output}")
+
+
+def _print_run(run: "DetectionRun") -> None:
+    objects = run.objects_per_class()
+    if 0 < sum(objects.values()) <= _MOST_BOXES_LISTED:
+        rows = [
+            (frame.name, run.class_names[class_id], f"{score:.2f}", *map(round, corners))
+            for frame in run.frames
+            for found in [frame.detections]
+            for class_id, score, corners in zip(
+                found.class_ids, found.scores, found.xyxy.tolist(), strict=True
+            )
+        ]
+        print_table(("frame", "class", "score", "left", "top", "right", "bottom"), rows)
+    print(f"Frames: {len(run.frames)} judged, {run.skipped} left out")
+    print("Boxes:", ", ".join(f"{name} {count}" for name, count in objects.items()))
+    print("Frames by expert:", ", ".join(f"{e} {n}" for e, n in run.frames_per_expert().items()))
+    for reason, count in run.fallbacks.most_common():
+        print(f"A broader expert judged {count} of them: {reason}")
+    if run.focal_assumed:
+        print("The lens is unknown and was taken to be the training camera's: see --focal-px")

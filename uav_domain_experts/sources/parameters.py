@@ -20,7 +20,7 @@ _MAX_NAMESPACE_DEPTH = 4
 def read_settings(
     model: type[Settings], file: Path | None = None, assignments: Sequence[str] = ()
 ) -> Settings:
-    """From a ROS parameter file, whose other parameters are passed over, then `name=value` texts."""
+    """From a ROS parameter file, whose other parameters are passed over, then `name=value`."""
     values = {} if file is None else _from_file(file, list(model.model_fields))
     for assignment in assignments:
         name, equals, value = (

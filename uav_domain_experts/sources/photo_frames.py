@@ -15,7 +15,7 @@ from uav_domain_experts.sources.readings import camera_for, completed
 from uav_domain_experts.sources.source import FrameSource, SourceFrame, Thinning
 from uav_domain_experts.sources.tables import NoHeader
 from uav_domain_experts.sources.telemetry_csv import PhotoLookup, TelemetryCsv
-from uav_domain_experts.sources.walking import PHOTO_SUFFIXES, find_files
+from uav_domain_experts.sources.walking import PHOTO_SUFFIXES, VIDEO_SUFFIXES, find_files
 
 MAX_PHOTO_BYTES = 2**30
 
@@ -31,6 +31,8 @@ class PhotoFrames(FrameSource):
         self._photos = find_files(path, PHOTO_SUFFIXES) if path.is_dir() else [path]
         self.total = None if options.every_s else len(self._photos)
         self._table = self._find_table()
+        if path.is_dir() and (videos := find_files(path, VIDEO_SUFFIXES)):
+            self.problems.report(f"Videos such as {videos[0]} are not read: name each by itself")
 
     def __iter__(self) -> Iterator[SourceFrame]:
         thinning = Thinning(self.options.every_s)
