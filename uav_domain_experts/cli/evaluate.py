@@ -1,3 +1,159 @@
+"""`uav-experts evaluate`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
 
+from uav_domain_experts.cli import scoring
+from uav_domain_experts.cli.console import JsonOption, print_json, progress, remark
+from uav_domain_experts.core.errors import SettingError
+
 app = typer.Typer()
+
+_REGRESSION_EXIT_CODE = 3
+
+
+@app.command()
+def evaluate(
+    path: Annotated[Path, typer.Argument(metavar="DATASET", help="A dataset with labels.")],
+    model: Annotated[
+        list[str] | None,
+        typer.Option(help="A shipped bundle's name, or a folder. Repeat it to compare models."),
+    ] = None,
+    detections: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="A COCO results file. These come after the models."),
+    ] = None,
+    by: scoring.By = None,
+    weight: Annotated[
+        list[str] | None,
+        typer.Option(metavar="DOMAIN=WEIGHT", help="In the domain mean, where the others weigh 1."),
+    ] = None,
+    split: Annotated[
+        str | None,
+        typer.Option(
+            help="train, val, test or all. [default: the splits that --detections covers, else "
+            "val, else test, else all]"
+        ),
+    ] = None,
+    protocol: Annotated[
+        Literal["coco", "visdrone", "uavdt"] | None,
+        typer.Option(help="The rules of scoring. [default: the dataset's own]"),
+    ] = None,
+    recall: Annotated[
+        float | None, typer.Option(help="Suggest a threshold for this recall: 90, or 0.9.")
+    ] = None,
+    false_alarms: Annotated[
+        float | None, typer.Option(help="Suggest a threshold for this many per frame.")
+    ] = None,
+    class_name: Annotated[
+        str | None, typer.Option("--class", help="Suggest thresholds for this class alone.")
+    ] = None,
+    max_drop: Annotated[
+        float | None,
+        typer.Option(
+            metavar="POINTS",
+            help="Exit with 3 if AP or AP50, overall or in any domain, is further than this under "
+            "the first model's or the baseline's.",
+        ),
+    ] = None,
+    baseline: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The --json of an earlier run, not to fall below."),
+    ] = None,
+    trained_on: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DATASET", help="More training data to search for near-duplicates."),
+    ] = None,
+    leak_check: Annotated[
+        bool, typer.Option(help="Look for the scored frames in the training data.")
+    ] = True,
+    telemetry: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="CHANGE",
+            help="Give models false telemetry: none, altitude=15, pitch=flipped, light=unknown...",
+        ),
+    ] = None,
+    expert: Annotated[
+        str | None, typer.Option(help="Use this head for every frame, such as generalist.")
+    ] = None,
+    rename: scoring.Rename = None,
+    backend: Annotated[str, typer.Option(help="auto takes the fastest present.")] = "auto",
+    black_hot: Annotated[
+        bool, typer.Option("--black-hot", help="The camera shows warm things dark.")
+    ] = False,
+    report: scoring.ReportFile = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Score models or COCO results files, overall and by domain."""
+    from uav_domain_experts.core.domains import Axis
+    from uav_domain_experts.datasets.store import Dataset
+    from uav_domain_experts.evaluation import evaluate as evaluation
+    from uav_domain_experts.evaluation.assessment import Criteria
+    from uav_domain_experts.evaluation.gate import Baseline
+    from uav_domain_experts.inference.detector import Detector
+
+    if report:
+        from uav_domain_experts.evaluation.report import Report, check_destination
+
+        check_destination(report)
+    dataset = Dataset.open(path)
+    criteria = Criteria(
+        protocol=protocol or dataset.protocol,
+        axes=[Axis.parse(text) for text in by or ()],
+        weights=_weights(weight),
+        recall=100 * recall if recall is not None and 0 < recall <= 1 else recall,
+        false_alarms=false_alarms,
+        class_name=class_name,
+    )
+    candidates = evaluation.Candidates(
+        detectors=[Detector.load(m, backend=backend, black_hot=black_hot) for m in model or ()],
+        results_files=detections or (),
+        renames=scoring.pairs(rename, "--rename person=pedestrian"),
+        telemetry=telemetry or (),
+        expert=expert,
+    )
+    gate = None
+    if max_drop is not None or baseline:
+        gate = evaluation.Gate(max_drop or 0.0, Baseline.read(baseline) if baseline else None)
+    assessment, split = evaluation.evaluate(
+        *(dataset, candidates, criteria),
+        split=split,
+        trained_on=[Dataset.open(other) for other in trained_on or ()] if leak_check else None,
+        gate=gate,
+        progress=progress,
+    )
+
+    title = f"{dataset.root.resolve().name}, {'all frames' if split == 'all' else f'{split} split'}"
+    if as_json:
+        print_json({**assessment.as_json(), "split": split})
+    else:
+        print(f"{title}, by the {criteria.protocol} protocol")
+        scoring.print_assessment(assessment)
+    for warning in assessment.warnings:
+        remark(f"Warning: {warning}")
+    if report:
+        Report(
+            title=title,
+            subtitle=" against ".join(candidates.names()),
+            assessment=assessment,
+            read_image=dataset.read_image,
+            warnings=assessment.warnings,
+        ).write(report)
+        remark(f"Wrote {report}")
+    for regression in assessment.regressions or ():
+        remark(f"Regression: {regression}")
+    if assessment.regressions:
+        raise typer.Exit(_REGRESSION_EXIT_CODE)
+    if gate:
+        remark(f"No figure fell by more than {gate.max_drop:g} points.")
+
+
+def _weights(texts: list[str] | None) -> dict[str, float]:
+    given = scoring.pairs(texts, "--weight from80m=2")
+    try:
+        return {name: float(number) for name, number in given.items()}
+    except ValueError:
+        raise SettingError(f"a weight is a number, not one of {list(given.values())}") from None

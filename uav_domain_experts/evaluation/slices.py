@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from uav_domain_experts.core.domains import Axis, grid
+from uav_domain_experts.core.domains import DEFAULT_EDGES, Axis, grid
 from uav_domain_experts.core.errors import SettingError
 from uav_domain_experts.datasets.store import Record
 from uav_domain_experts.evaluation.boxes import Mask
@@ -42,6 +42,16 @@ class Slices:
             cells, unknown = cells * len(bands) + places, unknown | (places < 0)
         domains = {name: (cells == cell) & ~unknown for cell, name in enumerate(names)}
         return cls(domains, _weights(names, weights or {}), unknown)
+
+
+def varied_axes(records: Sequence[Record]) -> list[Axis]:
+    """The axes, at their usual edges, on which these frames lie in more than one band."""
+    axes = [Axis(name, edges) for name, edges in DEFAULT_EDGES.items()]
+    return [
+        axis
+        for axis in axes
+        if sum(any(record.lies_in(band) for record in records) for band in grid([axis])) > 1
+    ]
 
 
 def _weights(names: Sequence[str], given: Mapping[str, float]) -> dict[str, float]:

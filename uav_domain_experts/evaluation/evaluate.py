@@ -1,0 +1,127 @@
+"""Scoring bundles and results files on a dataset."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from uav_domain_experts.core.errors import EvaluationError, SettingError
+from uav_domain_experts.core.progress import Progress, quietly
+from uav_domain_experts.datasets.store import Dataset
+from uav_domain_experts.evaluation.assessment import Assessment, Criteria, assess
+from uav_domain_experts.evaluation.falsify import parse_falsehood
+from uav_domain_experts.evaluation.gate import Baseline, find_regressions
+from uav_domain_experts.evaluation.protocols import protocol_named
+from uav_domain_experts.evaluation.results_file import ResultsFile
+from uav_domain_experts.evaluation.runs import ClassJoin, run_model
+from uav_domain_experts.evaluation.selection import (
+    choose_frames,
+    seen_in_training,
+    with_checked_labels,
+)
+from uav_domain_experts.inference.detector import Detector
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Candidates:
+    """What to score: the detectors and then the files. The first is the others' baseline.
+
+    `telemetry` holds the texts that `falsify.parse_falsehood` reads.
+    """
+
+    detectors: Sequence[Detector] = ()
+    results_files: Sequence[Path] = ()
+    renames: Mapping[str, str] = field(default_factory=dict)
+    telemetry: Sequence[str] = ()
+    expert: str | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.detectors or self.results_files):
+            raise SettingError("name a --model to run, or a file of --detections to score")
+        if not self.detectors and (self.renames or self.telemetry or self.expert):
+            raise SettingError("--rename, --telemetry and --expert apply only to a --model")
+
+    def names(self) -> list[str]:
+        """Short, and different from each other."""
+        paths = [*(detector.bundle.path for detector in self.detectors), *self.results_files]
+        short = [path.resolve().name for path in paths]
+        names = short if len(set(short)) == len(short) else list(map(str, paths))
+        counts = Counter(names)
+        return [f"{name} #{i}" if counts[name] > 1 else name for i, name in enumerate(names, 1)]
+
+
+@dataclass(frozen=True, slots=True)
+class Gate:
+    """Holds every run to the saved `baseline`, or with none, the later runs to the first."""
+
+    max_drop: float = 0.0
+    baseline: Baseline | None = None
+
+    def check_usable(self, run_count: int, protocol: str) -> None:
+        if not 0 <= self.max_drop < math.inf:
+            raise SettingError(f"the drop to allow is 0 or more points, not {self.max_drop}")
+        if self.baseline is None and run_count < 2:
+            raise SettingError("a regression needs a second model to compare, or a --baseline")
+        if self.baseline and self.baseline.protocol != protocol:
+            raise EvaluationError(
+                f"the baseline was scored by the {self.baseline.protocol} protocol, not {protocol}"
+            )
+
+    def apply(self, assessment: Assessment) -> Assessment:
+        results = assessment.results
+        baseline = self.baseline or results[0].scores
+        regressions = [
+            regression
+            for result in results
+            for regression in find_regressions(
+                result.run.name, result.scores, baseline, self.max_drop
+            )
+        ]
+        return replace(assessment, regressions=regressions)
+
+
+def evaluate(
+    dataset: Dataset,
+    candidates: Candidates,
+    criteria: Criteria,
+    *,
+    split: str | None = None,
+    trained_on: Sequence[Dataset] | None = (),
+    gate: Gate | None = None,
+    progress: Progress = quietly,
+) -> tuple[Assessment, str]:
+    """Returns the assessment, and the name of the split that was scored.
+
+    `trained_on` adds to the data that is searched for near-duplicates; `None` skips the search.
+    """
+    names, model_count = candidates.names(), len(candidates.detectors)
+    protocol_named(criteria.protocol)
+    if gate:
+        gate.check_usable(len(names), criteria.protocol)
+    falsehoods = [parse_falsehood(text) for text in candidates.telemetry]
+    joins = [
+        ClassJoin(name, detector.class_names, dataset.class_names, candidates.renames)
+        for name, detector in zip(names[:model_count], candidates.detectors, strict=True)
+    ]
+    files = [ResultsFile(path, dataset) for path in candidates.results_files]
+    chosen, split = choose_frames(dataset, split, {s for file in files for s in file.splits})
+    records, warnings = with_checked_labels(chosen)
+    criteria.slices(records)  # A mistyped axis or weight fails now, and not after the long part.
+    if candidates.telemetry:
+        warnings.append(f"Models were given false telemetry: {', '.join(candidates.telemetry)}.")
+
+    runs = [
+        run_model(
+            *(detector, join, dataset, records),
+            falsehoods=falsehoods,
+            expert=candidates.expert,
+            progress=progress,
+        )
+        for detector, join in zip(candidates.detectors, joins, strict=True)
+    ]
+    runs += [file.run(name, records) for name, file in zip(names[model_count:], files, strict=True)]
+    seen = set() if trained_on is None else seen_in_training(dataset, records, trained_on, progress)
+    assessment = assess(records, dataset.class_names, runs, criteria, seen, progress)
+    assessment = replace(assessment, warnings=[*warnings, *assessment.warnings])
+    return gate.apply(assessment) if gate else assessment, split
