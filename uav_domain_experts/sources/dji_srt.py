@@ -46,6 +46,8 @@ def read_srt(path: Path, settings: TelemetrySettings, problems: Problems) -> Fli
 
 def _is_cut_short(last: str, previous: str) -> bool:
     """A number that lost its last digits would otherwise be read as another."""
+    if last.endswith("\n\n") or last.rstrip().endswith("</font>"):
+        return False
     if len(re.findall(_NUMBER, last)) < len(re.findall(_NUMBER, previous)):
         return True
     digits, previous_digits = (cue.rstrip().rpartition(":")[2] for cue in (last, previous))

@@ -152,13 +152,17 @@ def read_table(
 
 def _rows(path: Path, lines: Sequence[str], separator: str, skipped: int) -> Iterator[Row]:
     reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    line = skipped + 1
     try:
         for cells in reader:
+            if cells and cells[-1].endswith("\n") and reader.line_num == len(lines) > 1:
+                raise csv.Error("a quote is opened and never closed")
             stripped = [cell.strip() for cell in cells]
             if any(stripped):
-                yield Row(skipped + reader.line_num, stripped)
+                yield Row(line, stripped)
+            line = skipped + reader.line_num + 1
     except csv.Error as error:
-        raise SourceError(f"{path}, line {skipped + reader.line_num}: {error}") from None
+        raise SourceError(f"{path}, line {line}: {error}") from None
 
 
 def _fitted(path: Path, row: Row, width: int) -> Row:

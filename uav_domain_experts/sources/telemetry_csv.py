@@ -34,7 +34,7 @@ _DATE_TIME = re.compile(
     r"(z|utc|[-+]\d\d(?::?\d\d)?)?"
 )
 _DURATION = re.compile(r"(?:(\d{1,3}):)?(\d\d?):(\d\d(?:[.,]\d+)?)")
-_FIRST_UNIX_S = 10**9  # September 2001.
+_FIRST_UNIX_S, _LAST_UNIX_S = 10**9, 7 * 10**9  # The years 2001 and 2191.
 _SAME_LENGTH_NS = 3 * NS_PER_S
 
 
@@ -139,7 +139,14 @@ class TelemetryCsv:
             for row, span in zip(table.rows, spans, strict=True):
                 if span is None and table.text(row, column):
                     raise table.error(row, column, "is not a time such as 0:01:02.5")
-            return [span and _span_seconds(span) for span in spans]
+            seconds = [span and _span_seconds(span) for span in spans]
+            first = min(second for second in seconds if second is not None)
+            if first * NS_PER_S > duration_ns and self._options.video_start_s is None:
+                raise SourceError(
+                    f"{table.path}: {column.title!r} starts after the video ends. If these are "
+                    "times of day, give --video-start as the seconds since midnight"
+                )
+            return seconds
         numbers = [table.number(row, column) for row in table.rows]
         # With no unit they are seconds, unless that makes the log far longer than the video.
         is_seconds = max(filter(None, numbers), default=0) * NS_PER_S <= 30 * duration_ns
@@ -184,7 +191,10 @@ class TelemetryCsv:
             raise table.error(row, column, "is not a time such as 2024-05-17T14:03:21Z, year first")
         number = Decimal(text.replace(",", "."))
         # Unix time: its size tells seconds from milliseconds, microseconds and nanoseconds.
-        return {"utc_ns": int(number * 1000 ** (6 - number.adjusted() // 3))}
+        utc_ns = int(number * 1000 ** (6 - number.adjusted() // 3))
+        if not _FIRST_UNIX_S <= utc_ns / NS_PER_S < _LAST_UNIX_S:
+            raise table.error(row, column, "is not a real date and time")
+        return {"utc_ns": utc_ns}
 
 
 def _is_header(columns: Sequence[Column]) -> bool:

@@ -1,0 +1,30 @@
+import pytest
+
+from uav_domain_experts.core.errors import SettingError
+from uav_domain_experts.sources.parameters import read_settings
+from uav_domain_experts.telemetry.settings import TelemetrySettings
+
+FILE = "/**:\n  ros__parameters:\n    mount: fixed\n    mount_pitch_deg: 45\n    model: thermal\n"
+
+
+def test_assignments_overrule_the_file_and_other_parameters_are_passed_over(tmp_path):
+    (tmp_path / "drone.yaml").write_text(FILE, "utf-8-sig")
+    settings = read_settings(TelemetrySettings, tmp_path / "drone.yaml", ["mount_pitch_deg:=60"])
+    assert settings == TelemetrySettings(mount="fixed", mount_pitch_deg=60)
+
+
+@pytest.mark.parametrize(
+    ("text", "assignment", "cause"),
+    [
+        (FILE, "mount_pich_deg=1", "try mount_pitch_deg"),
+        (FILE, "mount", "NAME=VALUE"),
+        (FILE, "mount_pitch_deg=999", "mount_pitch_deg"),
+        ("mount: fixed", "light=day", "no ros__parameters"),
+        ("a: [", "light=day", "not YAML"),
+        (FILE + "b:\n  ros__parameters: {mount: gimbal}", "light=day", "different values"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, text, assignment, cause):
+    (tmp_path / "drone.yaml").write_text(text)
+    with pytest.raises(SettingError, match=cause):
+        read_settings(TelemetrySettings, tmp_path / "drone.yaml", [assignment])
