@@ -107,6 +107,15 @@ def test_a_csv_joins_by_file_name_and_overrules_the_tags(tmp_path):
     assert len(read_frames(tmp_path, telemetry_file=tmp_path / "other.csv")[0]) == 4
 
 
+def test_a_dji_flight_log_with_the_names_first_and_no_gimbal(tmp_path):
+    write_photo(tmp_path / "a.jpg")
+    (tmp_path / "meta.csv").write_text(
+        ",HEIGHT_ABOVE_TAKEOFF(FEET),XSPEED(MPH),pitch(degrees)\na.jpg,98.4251968,10,-40"
+    )
+    (frame,), _ = read_frames(tmp_path)
+    assert frame.state == FlightState(30, None, None, "home", velocity_north_mps=4.4704)
+
+
 def test_a_csv_joins_by_the_time_that_a_photo_was_taken(tmp_path):
     write_photo(tmp_path / "a.jpg", exif=TAKEN)
     (tmp_path / "log.csv").write_text(

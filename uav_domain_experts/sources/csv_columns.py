@@ -36,8 +36,8 @@ _ABOVE_HOME = ("height_above_takeoff", "height_above_home", "relative_alt", *_ME
 _HEIGHTS = (*_ABOVE_GROUND, *_ABOVE_HOME, "altitude", "alt", "height")
 _MOUNTS = ("gimbal_", "camera_", "gb_", "")
 _PITCHES = tuple(f"{mount}pitch" for mount in _MOUNTS)
-_LATITUDES = ("latitude", "lat", "gps_latitude", "gpslatitude")
-_LONGITUDES = ("longitude", "lon", "lng", "long", "gps_longitude", "gpslongitude")
+_LATITUDES = ("latitude", "lat", "gps_latitude")
+_LONGITUDES = ("longitude", "lon", "lng", "long", "gps_longitude")
 _LIGHTS = ("night", "is_night", "light")
 _NIGHT_WORDS = dict.fromkeys(("1", "1.0", "true", "yes", "y"), True) | dict.fromkeys(
     ("0", "0.0", "false", "no", "n"), False
@@ -45,15 +45,37 @@ _NIGHT_WORDS = dict.fromkeys(("1", "1.0", "true", "yes", "y"), True) | dict.from
 _HIGHEST_TILT_DEG = 35
 """Gimbals look further than this down, but not up, and so a larger angle shows the sign."""
 
+_VELOCITIES = {"velocity_north": "x_speed", "velocity_east": "y_speed", "velocity_down": "z_speed"}
+"""Our names, and those in DJI's logs."""
+
+FILES = ("file", "file_name", "image", "image_name", "photo", "source_file", "name")
+FRAMES = ("frame", "frame_index", "frame_number", "frame_no")
+OFFSETS = ("video_time", "elapsed", "seconds", "time", "timestamp", "t")
+CLOCKS = ("utc", "time_utc", "utc_time", "datetime_utc", "datetime", "timestamp", "time")
+JOIN_KEYS = frozenset((*FILES, *FRAMES, *OFFSETS, *CLOCKS))
 FLIGHT_KEYS = frozenset((*_HEIGHTS, *_PITCHES, *_LATITUDES, *_LIGHTS))
 
+_SPELLINGS = {
+    key.replace("_", ""): key
+    for key in (
+        *JOIN_KEYS,
+        *FLIGHT_KEYS,
+        *_LONGITUDES,
+        *_VELOCITIES,
+        *_VELOCITIES.values(),
+        *(f"{mount}{angle}" for mount in _MOUNTS for angle in ("roll", "heading", "yaw")),
+        *("altitude_reference", "focal_length"),
+    )
+}
 
-def with_unit(column: Column) -> Column:
-    """`altitude_m` is the same column as `altitude (m)`."""
-    stem, _, suffix = column.key.rpartition("_")
+
+def standardised(column: Column) -> Column:
+    """`rel_alt_m`, `Rel Alt (m)` and `RELALT [M]` are the same column."""
+    key, unit = column.key, column.unit
+    stem, _, suffix = key.rpartition("_")
     if stem and suffix in _UNITS:
-        return replace(column, key=stem, unit=column.unit or suffix)
-    return column
+        key, unit = stem, unit or suffix
+    return replace(column, key=_SPELLINGS.get(key.replace("_", ""), key), unit=unit)
 
 
 def factor(table: Table, column: Column, units: Mapping[str, float], example: str) -> float:
@@ -66,8 +88,9 @@ def factor(table: Table, column: Column, units: Mapping[str, float], example: st
 def flight_values(table: Table, options: SourceOptions) -> list[Values]:
     """What each row says about the flight."""
     series = _height(table, options) | _angles(table, options) | _light(table)
-    for name in ("velocity_north", "velocity_east", "velocity_down"):
-        if column := table.column(name):
+    for name, dji_name in _VELOCITIES.items():
+        column = table.column(name, dji_name)
+        if column and (column.unit or column.key == name):
             scale = factor(table, column, _SPEEDS, f"Call it {name}_mps")
             series[f"{name}_mps"] = _numbers(table, column, scale)
     if (column := table.column("focal", "focal_length")) and column.unit == "px":
@@ -104,7 +127,8 @@ def _height(table: Table, options: SourceOptions) -> dict[str, Sequence[Any]]:
     usual = "m" if column.key in _METRES_BY_CONVENTION else ""
     column = replace(column, unit=column.unit or options.altitude_unit or usual)
     advice = f"Call it {column.key}_m or {column.key}_ft, or give --altitude-unit"
-    heights = _numbers(table, column, factor(table, column, _METRES, advice))
+    metres = _numbers(table, column, factor(table, column, _METRES, advice))
+    heights = [None if value is None else round(value, 3) for value in metres]
     named = (
         "ground" if column.key in _ABOVE_GROUND else "home" if column.key in _ABOVE_HOME else None
     )
@@ -122,8 +146,10 @@ def _height(table: Table, options: SourceOptions) -> dict[str, Sequence[Any]]:
 
 
 def _angles(table: Table, options: SourceOptions) -> dict[str, Sequence[Any]]:
-    """Beside a gimbal's pitch, a bare roll or heading is the airframe's, and is not used."""
-    if (pitch := table.column(*_PITCHES)) is None:
+    """Bare angles are the airframe's in a DJI flight log and beside a gimbal's pitch."""
+    is_dji_log = table.column("height_above_takeoff") and options.pitch_down is None
+    pitch = table.column(*_PITCHES)
+    if pitch is None or (is_dji_log and pitch.key == "pitch" and not _is_our_pitch(pitch)):
         return {}
     angles = _degrees(table, pitch, 180)
     sign = _down_sign(table, pitch, [angle for angle in angles if angle], options)
@@ -138,6 +164,10 @@ def _angles(table: Table, options: SourceOptions) -> dict[str, Sequence[Any]]:
     return series
 
 
+def _is_our_pitch(column: Column) -> bool:
+    return re.fullmatch(r"pitch[-_ ]?deg", column.title.lower()) is not None
+
+
 def _down_sign(
     table: Table, column: Column, angles: Sequence[float], options: SourceOptions
 ) -> int:
@@ -149,7 +179,7 @@ def _down_sign(
         raise SourceError(f"{where}, which may be radians. End its name in _deg or _rad")
     if options.pitch_down is not None:
         return 1 if options.pitch_down == "positive" else -1
-    if re.fullmatch(r"pitch[_ ]deg", column.title.lower()):  # Our own name, with our own sign.
+    if _is_our_pitch(column):
         if high > -low or low > -5:
             return 1
     elif high > _HIGHEST_TILT_DEG >= -low:

@@ -61,7 +61,7 @@ class PhotoFrames(FrameSource):
                 state=reading.state,
                 provenance=reading.provenance,
                 camera=camera_for(*size, self.options, reading),
-                read=partial(_upright, photo, orientation),
+                read=partial(upright, photo, orientation),
                 original=photo if orientation == 1 else None,
                 lossless=True,
                 day=reading.day,
@@ -93,7 +93,8 @@ def _read(path: Path) -> EncodedImage:
     return EncodedImage.from_bytes(path.read_bytes())
 
 
-def _upright(photo: EncodedImage, orientation: int) -> Image:
+def upright(photo: EncodedImage, orientation: int) -> Image:
+    """Decoded, and turned as an EXIF orientation says."""
     image = photo.decode()
     if orientation >= 5:
         image = image.swapaxes(0, 1)

@@ -9,25 +9,25 @@ from pathlib import Path, PurePosixPath
 from uav_domain_experts.core.errors import SourceError
 from uav_domain_experts.messages.stamps import NS_PER_S
 from uav_domain_experts.sources.csv_columns import (
+    CLOCKS,
+    FILES,
     FLIGHT_KEYS,
+    FRAMES,
+    JOIN_KEYS,
+    OFFSETS,
     SECONDS,
     Values,
     factor,
     flight_values,
-    with_unit,
+    standardised,
 )
 from uav_domain_experts.sources.options import SourceOptions
 from uav_domain_experts.sources.readings import NS_PER_HOUR, FlightLog, Reading, clock_ns
 from uav_domain_experts.sources.tables import Column, Row, Table, read_table
+from uav_domain_experts.sources.walking import PHOTO_SUFFIXES
 
 PhotoLookup = Callable[[str, int, Reading], Reading | None]
 """From a photo's name, its place in the folder and its own tags, to what the CSV says of it."""
-
-_FILES = ("file", "filename", "file_name", "image", "image_name", "photo", "source_file", "name")
-_FRAMES = ("frame", "frame_index", "frame_number", "frame_no")
-_OFFSETS = ("video_time", "elapsed", "seconds", "time", "timestamp", "t")
-_CLOCKS = ("utc", "time_utc", "utc_time", "datetime_utc", "datetime", "date_time", "timestamp")
-_JOINS = frozenset((*_FILES, *_FRAMES, *_OFFSETS, *_CLOCKS))
 
 _DATE_TIME = re.compile(
     r"(\d{4})[-/.:](\d\d?)[-/.:](\d\d?)[t ]+(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?"
@@ -47,10 +47,10 @@ class TelemetryCsv:
         )
         if not found.rows:
             raise SourceError(f"{path} has a header and no rows")
-        self._table = table = Table(path, [with_unit(c) for c in found.columns], found.rows)
+        self._table = table = Table(path, [standardised(c) for c in found.columns], found.rows)
         self._options = options
         values = flight_values(table, options)
-        times = (c for key in (*_CLOCKS, "time") for c in table.columns if c.key == key)
+        times = (c for key in CLOCKS for c in table.columns if c.key == key)
         if clock := next((column for column in times if self._is_clock(column)), None):
             for row, known in zip(table.rows, values, strict=True):
                 known |= self._read_clock(row, clock)
@@ -59,10 +59,10 @@ class TelemetryCsv:
     def for_video(self, fps: float, duration_ns: int) -> FlightLog:
         """A log whose times count from the start of the video."""
         table, start_s = self._table, self._options.video_start_s
-        columns = (c for key in _OFFSETS for c in table.columns if c.key == key)
+        columns = (c for key in OFFSETS for c in table.columns if c.key == key)
         if offset := next((column for column in columns if not self._is_clock(column)), None):
             seconds = self._seconds(offset, duration_ns)
-        elif frame := table.column(*_FRAMES):
+        elif frame := table.column(*FRAMES):
             numbers = (table.number(row, frame) for row in table.rows)
             seconds = [None if number is None else number / fps for number in numbers]
         else:
@@ -72,9 +72,11 @@ class TelemetryCsv:
 
     def for_photos(self) -> PhotoLookup:
         table = self._table
-        if names := table.column(*_FILES):
+        first = table.columns[0]
+        holds_photos = table.rows[0].cells[0].lower().endswith(PHOTO_SUFFIXES)
+        if names := first if holds_photos else table.column(*FILES):
             return self._by_name(names)
-        if frames := table.column(*_FRAMES):
+        if frames := table.column(*FRAMES):
             numbers = [table.number(row, frames) for row in table.rows]
             if 0 not in numbers:
                 raise SourceError(f"{table.path}: {frames.title!r} must count the photos from 0")
@@ -198,8 +200,9 @@ class TelemetryCsv:
 
 
 def _is_header(columns: Sequence[Column]) -> bool:
-    keys = {with_unit(column).key for column in columns}
-    return bool(keys & _JOINS and keys & FLIGHT_KEYS)
+    keys = {standardised(column).key for column in columns}
+    flight_keys = keys & FLIGHT_KEYS
+    return bool(flight_keys and keys & JOIN_KEYS) or len(flight_keys) > 1
 
 
 def _span_seconds(parts: re.Match[str]) -> float:
