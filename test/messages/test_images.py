@@ -1,8 +1,10 @@
+import io
 import struct
 from types import SimpleNamespace
 
 import cv2
 import numpy as np
+import PIL.Image
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,7 +12,7 @@ from support.images import compressed_message, difference, file_bytes, picture, 
 
 from uav_domain_experts.core.camera import Camera
 from uav_domain_experts.core.errors import ImageError
-from uav_domain_experts.messages.codecs import EncodedImage
+from uav_domain_experts.messages.codecs import EncodedImage, encode_image
 from uav_domain_experts.messages.images import decode_image, encode_message, read_camera
 
 CHANNELS = {"b": 0, "g": 1, "r": 2, "a": 0}
@@ -204,6 +206,15 @@ def test_a_file_gives_its_format_and_size_before_it_is_decoded(suffix):
     assert difference(encoded.decode(), picture()) < 3
     with pytest.raises(ImageError):
         EncodedImage.from_bytes(encoded.data[:10])
+
+
+@given(st.integers(1, 9), st.integers(1, 9), st.sampled_from([(), (3,)]), st.sampled_from("BH"))
+def test_our_png_is_lossless_and_passes_another_library_s_checks(height, width, channels, dtype):
+    shape = (height, 2 * width, *channels)
+    image = np.random.default_rng(0).integers(0, 2**16, shape).astype(dtype)[:, ::2]
+    encoded = encode_image(image, lossless=True)
+    np.testing.assert_array_equal(encoded.decode(), image, strict=True)
+    PIL.Image.open(io.BytesIO(encoded.data)).verify()
 
 
 def camera_info(fx=1000.0, binning=0, roi=(0, 0, 0, 0)):

@@ -7,6 +7,7 @@ from typing import Literal
 
 import cv2
 import numpy as np
+from isal import isal_zlib
 
 from uav_domain_experts.core.errors import ImageError
 from uav_domain_experts.core.pixels import MAX_IMAGE_PIXELS, Image
@@ -26,6 +27,7 @@ _STARTS: dict[Format, tuple[bytes, ...]] = {
 _ENDS: dict[Format, bytes] = {"jpeg": b"\xff\xd9", "png": b"IEND"}
 _JPEG_FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _MAX_JPEG_SEGMENTS = 4096
+_PNG_MINUS_ROW_ABOVE = 2
 _TAIL_BYTES = 64
 
 
@@ -104,14 +106,33 @@ def encode_image(
 ) -> EncodedImage:
     """A JPEG, or a PNG if `lossless` is asked for or the image has 16 bits."""
     height, width = image.shape[:2]
-    as_png = lossless or image.dtype != np.uint8
-    if as_png:
-        done, data = cv2.imencode(".png", image)
-    else:
-        done, data = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, jpeg_quality])
+    if lossless or image.dtype != np.uint8:
+        return EncodedImage(_png(image), "png", width, height)
+    done, data = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, jpeg_quality])
     if not done:
         raise ImageError(f"an image of {width}x{height} pixels cannot be encoded")
-    return EncodedImage(data.tobytes(), "png" if as_png else "jpeg", width, height)
+    return EncodedImage(data.tobytes(), "jpeg", width, height)
+
+
+def _png(image: Image) -> bytes:
+    """OpenCV's PNG is no smaller, and its zlib takes over three times as long as ISA-L."""
+    if image.dtype not in (np.uint8, np.uint16) or image.shape[2:] not in ((), (3,)):
+        raise ImageError(f"expected 8 or 16 bits of grey or BGR, found {image.dtype} {image.shape}")
+    height, width = image.shape[:2]
+    samples = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+    rows = np.ascontiguousarray(samples, f">u{image.itemsize}").view(np.uint8).reshape(height, -1)
+    filtered = np.empty((height, 1 + rows.shape[1]), np.uint8)
+    filtered[:, 0] = _PNG_MINUS_ROW_ABOVE
+    filtered[0, 1:] = rows[0]
+    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
+    colour_type = 0 if image.ndim == 2 else 2
+    header = struct.pack(">IIBB3x", width, height, 8 * image.itemsize, colour_type)
+    pixels = isal_zlib.compress(filtered.data, 2)
+    parts = [_STARTS["png"][0]]
+    for name, body in ((b"IHDR", header), (b"IDAT", pixels), (b"IEND", b"")):
+        checksum = isal_zlib.crc32(body, isal_zlib.crc32(name))
+        parts += [len(body).to_bytes(4, "big"), name, body, checksum.to_bytes(4, "big")]
+    return b"".join(parts)
 
 
 def _size_by_pillow(data: Bytes) -> tuple[int, int]:

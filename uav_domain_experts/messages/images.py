@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import cv2
 import numpy as np
@@ -19,6 +19,9 @@ from uav_domain_experts.messages.codecs import (
 )
 from uav_domain_experts.messages.stamps import Header
 
+if TYPE_CHECKING:
+    from typing_extensions import TypeIs
+
 RAW_IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
@@ -34,7 +37,6 @@ class RawImage(Protocol):
     data: Any
 
 
-@runtime_checkable
 class CompressedImage(Protocol):
     header: Header
     format: str
@@ -97,12 +99,16 @@ _LAYOUTS = {
 _PLANAR = {"nv12": cv2.COLOR_YUV2BGR_NV12, "nv21": cv2.COLOR_YUV2BGR_NV21}
 
 
+def is_compressed(message: ImageMessage) -> "TypeIs[CompressedImage]":
+    return hasattr(message, "format")
+
+
 def decode_image(message: ImageMessage) -> Image:
     """Grey or BGR, with the message's bit depth. Raises `ImageError`.
 
     An image that needs no conversion is a view of the message's buffer: do not write to it.
     """
-    if not isinstance(message, CompressedImage):
+    if not is_compressed(message):
         return _decode_raw(message)
     encoded = read_compressed(message)
     image = encoded.decode()
@@ -123,7 +129,7 @@ def read_compressed(message: CompressedImage) -> EncodedImage:
 
 def original_file(message: ImageMessage) -> EncodedImage | None:
     """The message's own bytes, if as a file they show what `decode_image` gives."""
-    if not isinstance(message, CompressedImage):
+    if not is_compressed(message):
         return None
     encoded = read_compressed(message)
     return encoded if _mosaic_of(message, encoded) is None else None
@@ -133,7 +139,7 @@ def encode_message(message: ImageMessage, *, jpeg_quality: int = JPEG_QUALITY) -
     """The frame as a file: compressed ones byte for byte, 16 bits losslessly, the rest as JPEG."""
     return original_file(message) or encode_image(
         decode_image(message),
-        lossless=isinstance(message, CompressedImage),
+        lossless=is_compressed(message),
         jpeg_quality=jpeg_quality,
     )
 

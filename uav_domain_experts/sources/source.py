@@ -121,7 +121,7 @@ class FrameSource(ABC):
             for frame in self:
                 if frame.original is None:
                     pending.append((frame, pool.submit(frame.encode, lossless=lossless)))
-                    yield from finish(leaving=threads + 1)
+                    yield from finish(leaving=2 * threads)
                 else:
                     yield from finish(leaving=0)
                     yield frame, frame.original

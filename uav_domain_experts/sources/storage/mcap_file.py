@@ -7,11 +7,11 @@ its readers stop at the first fault, drop an unfinished chunk, and copy every me
 import io
 import os
 import struct
-import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from isal.isal_zlib import crc32
 from mcap.data_stream import ReadDataStream
 from mcap.exceptions import McapError
 from mcap.opcode import Opcode
@@ -120,7 +120,7 @@ class McapFile:
             return False
         try:
             summary = self._bytes(start, self._size - start - len(MAGIC) - 4)
-            if crc and zlib.crc32(summary) != crc:
+            if crc and crc32(summary) != crc:
                 return False
             for opcode, body, whole in _split(memoryview(summary)):
                 if whole:
@@ -186,6 +186,6 @@ def _unpack_chunk(body: memoryview, whole: bool) -> Bytes:
     (length,) = struct.unpack_from("<Q", body, _CHUNK.size + name_length)
     packed = body[_CHUNK.size + name_length + 8 :][:length]
     records = decompress(packed, method, size) if method else packed
-    if whole and crc and zlib.crc32(records) != crc:
+    if whole and crc and crc32(records) != crc:
         raise Damaged("a chunk fails its checksum")
     return records
