@@ -29,23 +29,23 @@ class Band:
     high: float | None = None
 
     def __post_init__(self) -> None:
-        low, high = self._limits
+        low, high = self.limits
         if not low < high or (math.isinf(low) and math.isinf(high)):
             raise SettingError(f"a band needs a low edge under its high edge, not {low} to {high}")
 
     @property
-    def _limits(self) -> tuple[float, float]:
+    def limits(self) -> tuple[float, float]:
         return (
             -math.inf if self.low is None else self.low,
             math.inf if self.high is None else self.high,
         )
 
     def contains(self, value: float, margin: float = 0.0) -> bool:
-        low, high = self._limits
+        low, high = self.limits
         return low - margin <= value < high + margin
 
     def covers(self, other: "Band") -> bool:
-        return self._limits[0] <= other._limits[0] and other._limits[1] <= self._limits[1]
+        return self.limits[0] <= other.limits[0] and other.limits[1] <= self.limits[1]
 
     def name(self, unit: str) -> str:
         if self.low is None:

@@ -15,7 +15,7 @@ from uav_domain_experts.inference.preprocess import Placement
 MAX_DETECTIONS = 500
 """Per frame. Beyond it the best are kept, and the result is marked `capped`."""
 
-_MAX_CANDIDATES = 5000
+_MAX_CANDIDATES = 3000
 _MIN_SIDE_PX = 1e-3
 
 

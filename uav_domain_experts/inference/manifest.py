@@ -50,15 +50,16 @@ class TrainingCamera(Section):
 
 
 class TelemetryUse(Section):
-    """The ranges that the model has seen, ends included. A value outside counts as unknown.
+    """The values that the model has seen, ends included. Any other counts as unknown.
 
     `tensor`, if any, is float32 (1, 3): altitude in metres, pitch in degrees and 1 for night or 0
     for day, each `UNKNOWN` where it is not known.
     """
 
     tensor: str | None = None
-    altitude_m: tuple[float, float] = (0.0, 1000.0)
-    pitch_deg: tuple[float, float] = (0.0, 90.0)
+    altitude_m: tuple[float, float] | None = (0.0, 1000.0)
+    pitch_deg: tuple[float, float] | None = (0.0, 90.0)
+    night: tuple[bool, ...] = (False, True)
 
 
 UNKNOWN = -1.0

@@ -104,12 +104,14 @@ def model_view(state: FlightState, factor: float, use: TelemetryUse) -> FlightSt
     return FlightState(
         _within(altitude_m, use.altitude_m),
         _within(state.pitch_deg, use.pitch_deg),
-        None if state.night is None else bool(state.night),
+        bool(state.night) if state.night in use.night else None,
     )
 
 
-def _within(value: float | None, limits: tuple[float, float]) -> float | None:
-    return float(value) if value is not None and limits[0] <= value <= limits[1] else None
+def _within(value: float | None, limits: tuple[float, float] | None) -> float | None:
+    if value is None or limits is None:
+        return None
+    return float(value) if limits[0] <= value <= limits[1] else None
 
 
 def flight_tensor(view: FlightState) -> NDArray[np.float32]:

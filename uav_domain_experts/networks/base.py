@@ -1,0 +1,88 @@
+"""The interface that every model family has, and the split into a trunk and a head."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+
+from uav_domain_experts.inference.manifest import DenseDecoder
+
+
+@dataclass(frozen=True)
+class Targets:
+    """A batch's labels, padded to one length so that every step has the same shapes.
+
+    `xyxy` is (batch, boxes, 4) and the rest are (batch, boxes). A row is an object, a region to
+    ignore, or padding, which is neither.
+    """
+
+    xyxy: Tensor
+    class_ids: Tensor
+    is_object: Tensor
+    is_ignored: Tensor
+
+
+class Network(nn.Module, ABC):
+    """A backbone of stages, and a head that reads the outputs of the last few.
+
+    Images are float (batch, channels, height, width) with levels in 0..255, grey or RGB. `flight`
+    is (batch, 3), as `inference.manifest.TelemetryUse` describes it.
+    """
+
+    stages: nn.ModuleList
+    head: nn.Module
+    head_inputs: int
+    """How many of the last stages the head reads."""
+    class_layers: tuple[str, ...]
+    """The names of the layers whose meaning depends on the class list."""
+    decoder: DenseDecoder
+
+    def advance(self, features: Sequence[Tensor], start: int, stop: int | None) -> list[Tensor]:
+        """Run `stages[start:stop]` on `[image]` or on what the earlier stages returned.
+
+        Returns the features that later stages or the head still need.
+        """
+        kept = list(features)
+        for index in range(len(self.stages))[start:stop]:
+            output = self.stages[index](kept[-1])
+            head_reads_previous = index > len(self.stages) - self.head_inputs
+            kept = [*kept, output] if head_reads_previous else [output]
+        return kept
+
+    def features(self, image: Tensor) -> list[Tensor]:
+        return self.advance([image], 0, None)
+
+    def forward(self, image: Tensor, flight: Tensor) -> dict[str, Tensor]:
+        return self.predict(self.features(image), flight)
+
+    @abstractmethod
+    def predict(self, features: list[Tensor], flight: Tensor) -> dict[str, Tensor]:
+        """The tensors that `decoder` names."""
+
+    @abstractmethod
+    def loss(
+        self,
+        features: list[Tensor],
+        flight: Tensor,
+        targets: Targets,
+        taught: dict[str, Tensor] | None = None,
+    ) -> Tensor:
+        """`taught` is a teacher's prediction for the same images, to be learned beside the labels."""
+
+    def for_export(self) -> "Network":
+        """A copy in the form that runs fastest."""
+        return copy.deepcopy(self).eval()
+
+    def train_after(self, shared_stages: int) -> None:
+        """Train all but the first stages, whose weights and normalisation statistics stay fixed."""
+        self.train().requires_grad_(True)
+        self.stages[:shared_stages].eval().requires_grad_(False)
+
+    def head_state(self, shared_stages: int) -> dict[str, Tensor]:
+        """The tensors that an expert has to itself."""
+        shared = tuple(f"stages.{index}." for index in range(shared_stages))
+        return {
+            key: value for key, value in self.state_dict().items() if not key.startswith(shared)
+        }

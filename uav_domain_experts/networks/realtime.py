@@ -1,0 +1,166 @@
+"""The real-time family: a dense detector at stride 8, conditioned on the flight state."""
+
+import math
+from dataclasses import dataclass
+
+import timm
+import torch
+from timm.models.byobnet import RepVggBlock
+from timm.utils import reparameterize_model
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from uav_domain_experts.inference.manifest import UNKNOWN, DenseDecoder
+from uav_domain_experts.networks.base import Network, Targets
+from uav_domain_experts.networks.dense_loss import dense_loss, imitation_loss
+
+STRIDE = 8
+_CODE_WIDTH = 8
+_INITIAL_SCORE = 0.01
+_INITIAL_SIDE_PX = 24.0
+
+
+@dataclass(frozen=True)
+class Size:
+    """`backbone` names a timm MobileNet, or gives RepVGG (width, depth) at strides 8, 16 and 32."""
+
+    backbone: str | tuple[tuple[int, int], ...]
+    fine_width: int
+    coarse_width: int
+    mixer_depth: int
+
+
+SIZES = {
+    "small": Size(((32, 2), (64, 3), (96, 4)), 32, 48, 1),
+    "large": Size("mobilenetv4_conv_small.e2400_r224_in1k", 64, 96, 2),
+}
+
+
+class Normalise(nn.Module):
+    def forward(self, image: Tensor) -> Tensor:
+        return (image - 114) / 58
+
+
+def _conv(inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, kernel, stride, (kernel - stride) // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(inplace=True),
+    )
+
+
+def _blocks(inputs: int, outputs: int, depth: int, stride: int = 1) -> nn.Sequential:
+    """Blocks that train with three branches, and fly as one plain 3x3 convolution each."""
+    rest = (RepVggBlock(outputs, outputs) for _ in range(depth - 1))
+    return nn.Sequential(RepVggBlock(inputs, outputs, stride=stride), *rest)
+
+
+def _backbone(size: Size, channels: int, pretrained: bool) -> tuple[list[nn.Module], list[int]]:
+    """Four stages, at strides 4 to 32, and the widths of the last three."""
+    if isinstance(size.backbone, str):
+        net = timm.create_model(
+            size.backbone, pretrained=pretrained, in_chans=channels, features_only=True
+        )
+        first = nn.Sequential(Normalise(), net.conv_stem, net.bn1, net.act1, net.blocks[0])
+        widths = [
+            [m for m in stage.modules() if isinstance(m, nn.Conv2d)][-1].out_channels
+            for stage in net.blocks[1:4]
+        ]
+        return [first, *net.blocks[1:4]], widths
+    # Going straight to stride 4 spares the largest feature map, which would cost the most.
+    widths = [16, *(width for width, _ in size.backbone)]
+    stages: list[nn.Module] = [nn.Sequential(Normalise(), _conv(channels, widths[0], 6, 4))]
+    for inputs, (width, depth) in zip(widths, size.backbone, strict=False):
+        stages.append(_blocks(inputs, width, depth, stride=2))
+    return stages, widths[1:]
+
+
+def encode_flight(flight: Tensor) -> Tensor:
+    """Values of about unit size that are zero where unknown, with flags for which are known."""
+    known = (flight > UNKNOWN / 2).to(flight.dtype)
+    altitude_m, pitch_deg, night = flight.split(1, dim=1)
+    has_altitude, has_pitch, has_light = known.split(1, dim=1)
+    height = 2 * torch.log(altitude_m.clamp(min=1) / 90)
+    slant = -2 * torch.log(torch.sin(pitch_deg.clamp(min=5) * (math.pi / 180)))
+    has_range = has_altitude * has_pitch
+    values = (
+        height * has_altitude,
+        (pitch_deg - 60) / 20 * has_pitch,
+        (2 * night - 1) * has_light,
+        (height + slant) * has_range,
+    )
+    return torch.cat([*values, known, has_range], dim=1)
+
+
+class Head(nn.Module):
+    """A top-down neck whose inputs the flight state scales and shifts."""
+
+    def __init__(self, widths: list[int], size: Size, class_count: int) -> None:
+        super().__init__()
+        fine, coarse = size.fine_width, size.coarse_width
+        self.class_count = class_count
+        self.widths = [fine, coarse, coarse]
+        self.laterals = nn.ModuleList(map(_conv, widths, self.widths))
+        gains_and_biases = nn.Linear(64, 2 * sum(self.widths))
+        self.modulation = nn.Sequential(nn.Linear(_CODE_WIDTH, 64), nn.ReLU(), gains_and_biases)
+        self.coarse_mixer = nn.Sequential(
+            _blocks(coarse, coarse, size.mixer_depth), _conv(coarse, fine)
+        )
+        self.fine_mixer = _blocks(fine, fine, size.mixer_depth)
+        self.output = nn.Conv2d(fine, class_count + 4, 1)
+        for tensor in (*gains_and_biases.parameters(), *self.output.parameters()):
+            nn.init.normal_(tensor, std=0.01)
+        assert self.output.bias is not None
+        nn.init.constant_(self.output.bias[:class_count], math.log(_INITIAL_SCORE))
+
+    def forward(self, features: list[Tensor], flight: Tensor) -> Tensor:
+        code = self.modulation(encode_flight(flight))[:, :, None, None]
+        gains, biases = (part.split(self.widths, dim=1) for part in code.chunk(2, dim=1))
+        s8, s16, s32 = (
+            lateral(x) * (1 + gain) + bias
+            for lateral, x, gain, bias in zip(self.laterals, features, gains, biases, strict=True)
+        )
+        x = self.coarse_mixer(s16 + _doubled(s32))
+        x = self.fine_mixer(s8 + _doubled(x))
+        with torch.autocast(x.device.type, enabled=False):
+            logits, shift, log_size = self.output(x.float()).split([self.class_count, 2, 2], dim=1)
+            centre = shift * STRIDE
+            half = log_size.clamp(max=5).exp() * (_INITIAL_SIDE_PX / 2)
+            return torch.cat([logits, centre - half, centre + half], dim=1)
+
+
+def _doubled(x: Tensor) -> Tensor:
+    with torch.autocast(x.device.type, enabled=False):  # Autocast would widen it to float32.
+        return F.interpolate(x, scale_factor=2.0)
+
+
+class Realtime(Network):
+    head_inputs = 3
+    class_layers = ("head.output.",)
+    decoder = DenseDecoder(stride=STRIDE)
+
+    def __init__(self, variant: str, class_count: int, channels: int, pretrained: bool) -> None:
+        super().__init__()
+        stages, widths = _backbone(SIZES[variant], channels, pretrained)
+        self.stages = nn.ModuleList(stages)
+        self.head = Head(widths, SIZES[variant], class_count)
+
+    def predict(self, features: list[Tensor], flight: Tensor) -> dict[str, Tensor]:
+        return {self.decoder.tensor: self.head(features, flight)}
+
+    def loss(
+        self,
+        features: list[Tensor],
+        flight: Tensor,
+        targets: Targets,
+        taught: dict[str, Tensor] | None = None,
+    ) -> Tensor:
+        predictions = self.head(features, flight)
+        loss = dense_loss(predictions, targets, STRIDE)
+        if taught is not None:
+            loss = loss + imitation_loss(predictions, taught[self.decoder.tensor])
+        return loss
+
+    def for_export(self) -> Network:
+        fused: Network = reparameterize_model(super().for_export(), inplace=True)  # type: ignore[assignment]
+        return fused.eval()

@@ -1,0 +1,79 @@
+"""A finished run as a bundle, with its threshold and its measured accuracy."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from uav_domain_experts.core.detections import Detections
+from uav_domain_experts.core.domains import GENERALIST, narrowest
+from uav_domain_experts.evaluation.boxes import Found
+from uav_domain_experts.evaluation.matching import Matches, match
+from uav_domain_experts.evaluation.metrics import score_slice
+from uav_domain_experts.evaluation.thresholds import Curve
+from uav_domain_experts.inference.bundle import Bundle
+from uav_domain_experts.inference.manifest import Accuracy, Expert, Manifest, Weights
+from uav_domain_experts.training.examples import Example
+from uav_domain_experts.training.export import export_files
+from uav_domain_experts.training.run import Run, Trained
+
+_THRESHOLD_OF_A_BLIND_MODEL = 0.5
+
+
+def write_bundle(run: Run, trained: Trained, path: Path) -> Bundle:
+    recipe = run.recipe
+    held_out = match_routed(run, trained, run.parts.held_out)
+    best = Curve.of(held_out).best_f1()
+    threshold = round(best.threshold, 2) if best else _THRESHOLD_OF_A_BLIND_MODEL
+    accuracy = [_accuracy(held_out, "held out of training; used to stop and to gate", threshold)]
+    if run.parts.validation:
+        validation = match_routed(run, trained, run.parts.validation)
+        accuracy.append(_accuracy(validation, "the dataset's validation split", threshold))
+    manifest = Manifest(
+        name=recipe.name,
+        description=recipe.description,
+        licence=recipe.licence,
+        credits=recipe.credits,
+        class_names=run.reader.dataset.class_names,
+        threshold=threshold,
+        camera=run.reader.camera,
+        image=run.reader.spec,
+        telemetry=run.judge.use,
+        decoder=trained.networks[GENERALIST].decoder,
+        trunk="trunk.onnx" if run.shared_stages else None,
+        generalist=f"heads/{GENERALIST}.onnx",
+        experts=tuple(
+            Expert(name=name, domain=domain, graph=f"heads/{name}.onnx")
+            for name, domain in trained.domains.items()
+            if name != GENERALIST
+        ),
+        weights=Weights(
+            file="weights.safetensors", family=recipe.model.family, variant=recipe.model.variant
+        ),
+        accuracy=tuple(accuracy),
+    )
+    return Bundle.write(path, manifest, export_files(manifest, trained.networks, run.shared_stages))
+
+
+def match_routed(run: Run, trained: Trained, examples: Sequence[Example]) -> Matches:
+    """The labels matched with what the heads find, each frame going where it would in flight."""
+    heads = [narrowest(trained.domains, run.judge.view(example)) for example in examples]
+    found: dict[Example, Detections] = {}
+    for name, network in trained.networks.items():
+        own = [example for example, head in zip(examples, heads, strict=True) if head == name]
+        found.update(zip(own, run.judge.detect(network, own), strict=True))
+    records = [example.record for example in examples]
+    return match(records, Found.of([found[e] for e in examples]), run.reader.dataset.class_names)
+
+
+def _accuracy(matches: Matches, method: str, threshold: float) -> Accuracy:
+    scores = score_slice(matches, method, matches.every_frame())
+    points = {name: Curve.of(matches, name).at(threshold) for name in matches.class_names}
+    return Accuracy(
+        frames=scores.frames,
+        method=method,
+        ap=round(scores.ap or 0, 2),
+        ap50=round(scores.ap50 or 0, 2),
+        recall={name: round(p.recall, 2) for name, p in points.items() if p.recall is not None},
+        false_alarms_per_frame={
+            name: round(point.false_alarms_per_frame, 3) for name, point in points.items()
+        },
+    )

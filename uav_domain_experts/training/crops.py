@@ -1,0 +1,154 @@
+"""Choosing a step's crops, and moving their labels and telemetry to match. No pixel is touched."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from uav_domain_experts.core.domains import Domain
+from uav_domain_experts.core.errors import TrainingError
+from uav_domain_experts.inference.manifest import UNKNOWN, TelemetryUse
+from uav_domain_experts.networks.base import Targets
+from uav_domain_experts.training import telemetry
+from uav_domain_experts.training.examples import Example
+from uav_domain_experts.training.recipe import Augmentation
+
+_STRAIGHT_DOWN_DEG = 80
+_MIN_VISIBLE_SHARE = 0.4
+_MIN_SIDE_PX = 2.0
+_STRETCH = 0.06
+_DRAWS_PER_CROP = 8
+_MAX_DRAW_ROUNDS = 200
+
+
+class Crops(NamedTuple):
+    """A batch. Pixel (row, column) of a crop is its frame at (`ys[row]`, `xs[column]`).
+
+    `transposed` crops then swap their axes. `tone` holds five draws from -1 to 1.
+    """
+
+    frames: Tensor
+    xs: Tensor
+    ys: Tensor
+    transposed: Tensor
+    tone: Tensor
+    inverted: Tensor
+    flight: Tensor
+    true_flight: Tensor
+    xyxy: Tensor
+    class_ids: Tensor
+    is_object: Tensor
+    is_ignored: Tensor
+
+    @property
+    def targets(self) -> Targets:
+        return Targets(self.xyxy, self.class_ids, self.is_object, self.is_ignored)
+
+
+class CropPlanner:
+    """Draws crops of `examples`, with every frame's labels padded to `box_count` rows."""
+
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        box_count: int,
+        use: TelemetryUse,
+        settings: Augmentation,
+    ) -> None:
+        self._use, self._settings = use, settings
+        self._low, self._high = telemetry.spans(examples)
+        self._sizes = np.array([example.placement.size for example in examples], np.float64)
+        self._xyxy = np.zeros((len(examples), box_count, 4))
+        self._class_ids = np.zeros((len(examples), box_count), np.int64)
+        self._is_object = np.zeros((len(examples), box_count), bool)
+        for row, example in enumerate(examples):
+            labels, count = example.labels, len(example.labels)
+            self._xyxy[row, :count] = example.placement.to_input(labels.xyxy)
+            self._class_ids[row, :count] = np.where(labels.ignore, 0, labels.class_ids)
+            self._is_object[row, :count] = ~labels.ignore
+        self._rarity = _rarity(self._class_ids, self._is_object)
+        self._frame_odds = self._rarity.max(axis=1).clip(min=1).cumsum()
+
+    def plan(self, count: int, domain: Domain, random: np.random.Generator) -> Crops:
+        """`count` crops that the flight code would route to `domain`."""
+        side = self._settings.crop_px
+        frames, zoom, truth, told = self._draw_views(count, domain, random)
+        scale = zoom[:, None] * np.exp(random.uniform(-_STRETCH, _STRETCH, (count, 1)) * [1, -1])
+        centre = self._draw_centres(frames, side / scale, random)
+        # Only a view straight down has no "up": any other is mirrored but never turned over.
+        straight_down = truth[:, telemetry.PITCH] >= _STRAIGHT_DOWN_DEG
+        mirror, overturn, transpose = random.random((3, count)) < 0.5
+        scale *= np.where(np.stack([mirror, overturn & straight_down], axis=1), -1, 1)
+        transposed = transpose & straight_down
+
+        along = centre[..., None] + (np.arange(side) + 0.5 - side / 2) / scale[..., None] - 0.5
+        corners = self._xyxy[frames].reshape(count, -1, 2, 2) - centre[:, None, None]
+        corners = np.sort(corners * scale[:, None, None] + side / 2, axis=2)
+        corners[transposed] = corners[transposed, ..., ::-1]
+        visible = corners.clip(0, side)
+        sides, whole_sides = (box[:, :, 1] - box[:, :, 0] for box in (visible, corners))
+        mostly_seen = sides.prod(axis=2) >= _MIN_VISIBLE_SHARE * whole_sides.prod(axis=2)
+        is_object = self._is_object[frames] & mostly_seen & (sides.min(axis=2) >= _MIN_SIDE_PX)
+        return Crops(
+            frames=torch.from_numpy(frames),
+            xs=_floats(along[:, 0]),
+            ys=_floats(along[:, 1]),
+            transposed=torch.from_numpy(transposed),
+            tone=_floats(random.triangular(-1, 0, 1, (count, 5)) * self._settings.tone),
+            inverted=torch.from_numpy(random.random(count) < self._settings.inverted_share),
+            flight=_floats(np.nan_to_num(told, nan=UNKNOWN)),
+            true_flight=_floats(np.nan_to_num(truth, nan=UNKNOWN)),
+            xyxy=_floats(visible.reshape(count, -1, 4)),
+            class_ids=torch.from_numpy(self._class_ids[frames]),
+            is_object=torch.from_numpy(is_object),
+            is_ignored=torch.from_numpy(~is_object & (sides.min(axis=2) > 0)),
+        )
+
+    def _draw_views(
+        self, count: int, domain: Domain, random: np.random.Generator
+    ) -> tuple[NDArray[np.int64], NDArray[np.float64], telemetry.States, telemetry.States]:
+        """Frames and zooms, with the states that they then truly have and are said to have."""
+        draws, kept = count * _DRAWS_PER_CROP, []
+        least, most = np.log(self._settings.zoom)
+        for _ in range(_MAX_DRAW_ROUNDS):
+            frames = self._frame_odds.searchsorted(random.random(draws) * self._frame_odds[-1])
+            # Half spread evenly over the range, and half kept near the frame's own scale.
+            zoom = np.exp(random.uniform(least, most, draws) * random.choice([0.4, 1], draws))
+            low, high = self._low[frames], self._high[frames]
+            truth = low + (high - low) * random.random((draws, 3))
+            truth[:, telemetry.ALTITUDE] /= zoom  # Enlarging looks like flying lower.
+            told = telemetry.as_told(truth, self._use, self._settings, random)
+            inside = telemetry.routed_to(domain, told)
+            kept.append((frames[inside], zoom[inside], truth[inside], told[inside]))
+            if sum(len(part[0]) for part in kept) >= count:
+                frames, zoom, truth, told = (
+                    np.concatenate(column)[:count] for column in zip(*kept, strict=True)
+                )
+                return frames, zoom, truth, told
+        raise TrainingError(f"too few training frames lie in the domain {domain.name}")
+
+    def _draw_centres(
+        self, frames: NDArray[np.int64], extent: NDArray[np.float64], random: np.random.Generator
+    ) -> NDArray[np.float64]:
+        """Anywhere, or so that an object is in view. A crop leaves its frame only if it must."""
+        count, size, rarity = len(frames), self._sizes[frames], self._rarity[frames]
+        chosen = (rarity / random.exponential(size=rarity.shape)).argmax(axis=1)
+        middle = self._xyxy[frames, chosen].reshape(count, 2, 2).mean(axis=1)
+        near = middle + random.uniform(-0.4, 0.4, (count, 2)) * extent
+        aimed = (random.random(count) < self._settings.near_object_share) & rarity.any(axis=1)
+        centre = np.where(aimed[:, None], near, random.random((count, 2)) * size)
+        low, high = np.sort([extent / 2, size - extent / 2], axis=0)
+        return centre.clip(low, high)
+
+
+def _rarity(class_ids: NDArray[np.int64], is_object: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """For each object, 1 for the commonest class and more for rarer ones. Other rows get 0."""
+    counts = np.bincount(class_ids[is_object], minlength=1).clip(min=1)
+    return np.cbrt(counts.max() / counts)[class_ids] * is_object
+
+
+def _floats(values: NDArray[np.float64]) -> Tensor:
+    return torch.from_numpy(values.astype(np.float32))

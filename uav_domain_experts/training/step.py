@@ -1,0 +1,136 @@
+"""One optimisation step. On a GPU the whole of it, augmentation included, is one CUDA graph."""
+
+import copy
+import math
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+from uav_domain_experts.inference.manifest import UNKNOWN
+from uav_domain_experts.networks.base import Network
+from uav_domain_experts.training.augment import render
+from uav_domain_experts.training.crops import Crops
+from uav_domain_experts.training.pool import FramePool
+from uav_domain_experts.training.recipe import Schedule
+
+_WARM_UP_SHARE = 0.04
+_FINAL_RATE_SHARE = 0.01
+_AVERAGED_SHARE = 0.04
+_MAX_GRADIENT_NORM = 10.0
+_STEPS_BEFORE_CAPTURE = 3
+
+
+class Stepper:
+    """Trains `network` in place. `averaged` follows it as a moving average, and is the result."""
+
+    def __init__(
+        self,
+        network: Network,
+        pool: FramePool,
+        schedule: Schedule,
+        *,
+        conditioned: bool,
+        teacher: Network | None = None,
+    ) -> None:
+        self.network, self.averaged = network, copy.deepcopy(network).eval()
+        self._pool, self._schedule = pool, schedule
+        self._conditioned, self._teacher = conditioned, teacher
+        self._device = pool.frames.device
+        self._on_gpu = self._device.type == "cuda"
+        self._rate, self._blend, self.loss = (torch.zeros((), device=self._device) for _ in "abc")
+        trained = [p for p in network.parameters() if p.requires_grad]
+        self._optimiser = torch.optim.AdamW(
+            [
+                {"params": [p for p in trained if p.ndim > 1]},
+                {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
+            ],
+            lr=self._rate,
+            weight_decay=schedule.weight_decay,
+            fused=True,
+            capturable=self._on_gpu,
+        )
+        self._trained = [p for group in self._optimiser.param_groups for p in group["params"]]
+        self._live, self._means = (
+            [value for value in each.state_dict().values() if value.is_floating_point()]
+            for each in (network, self.averaged)
+        )
+        self._inputs: tuple[Crops, Tensor] | None = None
+        self._graph: torch.cuda.CUDAGraph | None = None
+        self._eager_steps = 0
+
+    def step(self, number: int, crops: Crops) -> None:
+        steps = self._schedule.steps
+        warm = min(1, (number + 1) / (_WARM_UP_SHARE * steps))
+        decay = max(_FINAL_RATE_SHARE, (1 + math.cos(math.pi * number / steps)) / 2)
+        self._rate.fill_(self._schedule.learning_rate * warm * decay)
+        self._blend.fill_(1 / (1 + min(number / 10, _AVERAGED_SHARE * steps)))
+        inputs = self._upload(crops)
+        if self._graph is None and self._on_gpu and self._eager_steps >= _STEPS_BEFORE_CAPTURE:
+            self._graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(self._graph):
+                self._learn(*inputs)
+        if self._graph is None:
+            self._learn(*inputs)
+            self._eager_steps += 1
+        else:
+            self._graph.replay()
+
+    def _upload(self, crops: Crops) -> tuple[Crops, Tensor]:
+        """A graph reads fixed addresses, so every batch is copied into the same tensors."""
+        if self._inputs is None:
+            side = crops.xs.shape[1]
+            shape = (len(crops.frames), self._pool.frames.shape[1], side, side)
+            noise = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+            held = Crops(*(torch.empty_like(part, device=self._device) for part in crops))
+            self._inputs = (held, noise.to(self._device))
+        for target, part in zip(self._inputs[0], crops, strict=True):
+            target.copy_(part, non_blocking=True)
+        return self._inputs
+
+    def _learn(self, crops: Crops, noise: Tensor) -> None:
+        image = render(self._pool.frames, crops, self._pool.pad_level, noise)
+        image = image.to(memory_format=torch.channels_last)
+        flight = crops.flight if self._conditioned else torch.full_like(crops.flight, UNKNOWN)
+        self._optimiser.zero_grad()
+        mixed = self._on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        with torch.autocast(self._device.type, torch.bfloat16, mixed, cache_enabled=False):
+            with torch.no_grad():
+                taught = self._teacher(image, crops.true_flight) if self._teacher else None
+            loss = self.network.loss(self.network.features(image), flight, crops.targets, taught)
+        loss.backward()  # type: ignore[no-untyped-call]
+        torch.nn.utils.clip_grad_norm_(self._trained, _MAX_GRADIENT_NORM)
+        self._optimiser.step()
+        with torch.no_grad():
+            self.loss.lerp_(loss, self._blend)
+            changes = torch._foreach_sub(self._live, self._means)
+            torch._foreach_mul_(changes, self._blend)
+            torch._foreach_add_(self._means, changes)
+
+    def state(self) -> dict[str, Tensor]:
+        """All that a later run needs in order to go on from here."""
+        moments = {
+            f"{index}.{key}": value
+            for index, parameter in enumerate(self._trained)
+            for key, value in self._optimiser.state[parameter].items()
+        }
+        parts = {
+            "network": self.network.state_dict(),
+            "averaged": self.averaged.state_dict(),
+            "moments": moments,
+        }
+        return {f"{name}/{k}": v for name, part in parts.items() for k, v in part.items()}
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        self.network.load_state_dict(under(state, "network/"))
+        self.averaged.load_state_dict(under(state, "averaged/"))
+        for name, value in under(state, "moments/").items():
+            index, key = name.split(".")
+            parameter = self._trained[int(index)]
+            # The fused optimiser needs each moment laid out in memory as its parameter is.
+            target = torch.empty_like(parameter) if value.ndim else value.to(self._device)
+            self._optimiser.state[parameter][key] = target.copy_(value)
+
+
+def under(state: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
