@@ -4,7 +4,7 @@ from uav_domain_experts.core.errors import SettingError
 from uav_domain_experts.sources.parameters import read_settings
 from uav_domain_experts.telemetry.settings import TelemetrySettings
 
-FILE = "/**:\n  ros__parameters:\n    mount: fixed\n    mount_pitch_deg: 45\n    model: thermal\n"
+FILE = "/**:\n  ros__parameters:\n    Mount: FIXED\n    mount_pitch_deg: 45\n    model: thermal\n"
 
 
 def test_assignments_overrule_the_file_and_other_parameters_are_passed_over(tmp_path):

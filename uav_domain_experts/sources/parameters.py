@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar, get_origin
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -32,6 +32,9 @@ def read_settings(
             close = difflib.get_close_matches(name, model.model_fields) or list(model.model_fields)
             raise SettingError(f"there is no setting {name!r}: try {', '.join(close)}")
         values[name] = value
+    for name, chosen in values.items():
+        if isinstance(chosen, str) and get_origin(model.model_fields[name].annotation) is Literal:
+            values[name] = chosen.lower()
     try:
         return model.model_validate(values)
     except ValidationError as error:
@@ -57,6 +60,6 @@ def _sections(tree: object, depth: int) -> Iterator[dict[str, object]]:
     if isinstance(tree, dict) and depth >= 0:
         for key, value in tree.items():
             if key == "ros__parameters" and isinstance(value, dict):
-                yield value
+                yield {str(name).lower(): setting for name, setting in value.items()}
             else:
                 yield from _sections(value, depth - 1)

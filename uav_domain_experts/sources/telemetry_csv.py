@@ -1,9 +1,6 @@
 """A telemetry CSV, joined to a video or to photos by time, frame number or file name."""
 
-import re
 from collections.abc import Callable, Sequence
-from datetime import datetime, timedelta, timezone
-from decimal import Decimal
 from pathlib import Path, PurePosixPath
 
 from uav_domain_experts.core.errors import SourceError
@@ -16,25 +13,19 @@ from uav_domain_experts.sources.csv_columns import (
     JOIN_KEYS,
     OFFSETS,
     SECONDS,
-    Values,
     factor,
     flight_values,
     standardised,
 )
+from uav_domain_experts.sources.csv_times import duration_s, is_clock, read_clock
 from uav_domain_experts.sources.options import SourceOptions
-from uav_domain_experts.sources.readings import NS_PER_HOUR, FlightLog, Reading, clock_ns
+from uav_domain_experts.sources.readings import NS_PER_HOUR, FlightLog, Reading
 from uav_domain_experts.sources.tables import Column, Row, Table, read_table
 from uav_domain_experts.sources.walking import PHOTO_SUFFIXES
 
 PhotoLookup = Callable[[str, int, Reading], Reading | None]
 """From a photo's name, its place in the folder and its own tags, to what the CSV says of it."""
 
-_DATE_TIME = re.compile(
-    r"(\d{4})[-/.:](\d\d?)[-/.:](\d\d?)[t ]+(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))? ?"
-    r"(z|utc|[-+]\d\d(?::?\d\d)?)?"
-)
-_DURATION = re.compile(r"(?:(\d{1,3}):)?(\d\d?):(\d\d(?:[.,]\d+)?)")
-_FIRST_UNIX_S, _LAST_UNIX_S = 10**9, 7 * 10**9  # The years 2001 and 2191.
 _SAME_LENGTH_NS = 3 * NS_PER_S
 
 
@@ -51,16 +42,16 @@ class TelemetryCsv:
         self._options = options
         values = flight_values(table, options)
         times = (c for key in CLOCKS for c in table.columns if c.key == key)
-        if clock := next((column for column in times if self._is_clock(column)), None):
-            for row, known in zip(table.rows, values, strict=True):
-                known |= self._read_clock(row, clock)
+        if clock := next((column for column in times if is_clock(table, column)), None):
+            for known, time in zip(values, read_clock(table, clock), strict=True):
+                known |= time
         self._readings = [Reading.of(known, {}) for known in values]
 
     def for_video(self, fps: float, duration_ns: int) -> FlightLog:
         """A log whose times count from the start of the video."""
         table, start_s = self._table, self._options.video_start_s
         columns = (c for key in OFFSETS for c in table.columns if c.key == key)
-        if offset := next((column for column in columns if not self._is_clock(column)), None):
+        if offset := next((column for column in columns if not is_clock(table, column)), None):
             seconds = self._seconds(offset, duration_ns)
         elif frame := table.column(*FRAMES):
             numbers = (table.number(row, frame) for row in table.rows)
@@ -136,19 +127,17 @@ class TelemetryCsv:
 
     def _seconds(self, column: Column, duration_ns: int) -> list[float | None]:
         table = self._table
-        spans = [_DURATION.fullmatch(row.cells[column.index]) for row in table.rows]
-        if any(spans):
+        spans = [duration_s(row.cells[column.index]) for row in table.rows]
+        if known := [span for span in spans if span is not None]:
             for row, span in zip(table.rows, spans, strict=True):
                 if span is None and table.text(row, column):
                     raise table.error(row, column, "is not a time such as 0:01:02.5")
-            seconds = [span and _span_seconds(span) for span in spans]
-            first = min(second for second in seconds if second is not None)
-            if first * NS_PER_S > duration_ns and self._options.video_start_s is None:
+            if min(known) * NS_PER_S > duration_ns and self._options.video_start_s is None:
                 raise SourceError(
                     f"{table.path}: {column.title!r} starts after the video ends. If these are "
                     "times of day, give --video-start as the seconds since midnight"
                 )
-            return seconds
+            return spans
         numbers = [table.number(row, column) for row in table.rows]
         # With no unit they are seconds, unless that makes the log far longer than the video.
         is_seconds = max(filter(None, numbers), default=0) * NS_PER_S <= 30 * duration_ns
@@ -168,53 +157,8 @@ class TelemetryCsv:
             )
         return [None if ns is None else (ns - log.start_ns) / NS_PER_S for ns in clocks]
 
-    def _is_clock(self, column: Column) -> bool:
-        """Whether a column holds dates, and not times since the start."""
-        table = self._table
-        row = next((row for row in table.rows if table.text(row, column)), None)
-        if row is None or _DURATION.fullmatch(row.cells[column.index]):
-            return False
-        if re.search(r"\d[-/:a-df-z ]", row.cells[column.index].lower()):
-            return True
-        return (table.number(row, column) or 0) * SECONDS.get(column.unit, 1) >= _FIRST_UNIX_S
-
-    def _read_clock(self, row: Row, column: Column) -> Values:
-        table = self._table
-        if (text := table.text(row, column)) is None:
-            return {}
-        if parts := _DATE_TIME.fullmatch(text.lower()):
-            try:
-                time = _date_time(parts)
-            except (ValueError, OverflowError):
-                raise table.error(row, column, "is not a real date and time") from None
-            is_utc = time.tzinfo is not None or "utc" in (column.unit, *column.key.split("_"))
-            return {"utc_ns" if is_utc else "local_ns": clock_ns(time)}
-        if not re.fullmatch(r"\d{10,19}([.,]\d+)?", text):
-            raise table.error(row, column, "is not a time such as 2024-05-17T14:03:21Z, year first")
-        number = Decimal(text.replace(",", "."))
-        # Unix time: its size tells seconds from milliseconds, microseconds and nanoseconds.
-        utc_ns = int(number * 1000 ** (6 - number.adjusted() // 3))
-        if not _FIRST_UNIX_S <= utc_ns / NS_PER_S < _LAST_UNIX_S:
-            raise table.error(row, column, "is not a real date and time")
-        return {"utc_ns": utc_ns}
-
 
 def _is_header(columns: Sequence[Column]) -> bool:
     keys = {standardised(column).key for column in columns}
     flight_keys = keys & FLIGHT_KEYS
     return bool(flight_keys and keys & JOIN_KEYS) or len(flight_keys) > 1
-
-
-def _span_seconds(parts: re.Match[str]) -> float:
-    return int(parts[1] or 0) * 3600 + int(parts[2]) * 60 + float(parts[3].replace(",", "."))
-
-
-def _date_time(parts: re.Match[str]) -> datetime:
-    year, month, day, hour, minute = map(int, parts.groups()[:5])
-    zone = None
-    if parts[7]:
-        digits = re.sub(r"\D", "", parts[7]).ljust(4, "0")
-        offset = timedelta(hours=int(digits[:2]), minutes=int(digits[2:]))
-        zone = timezone(-offset if parts[7][0] == "-" else offset)
-    seconds = timedelta(seconds=float((parts[6] or "0").replace(",", ".")))
-    return datetime(year, month, day, hour, minute, tzinfo=zone) + seconds

@@ -14,6 +14,7 @@ from uav_domain_experts.sources.dji_srt import read_srt
 from uav_domain_experts.sources.options import SourceOptions
 from uav_domain_experts.sources.readings import FlightLog, Reading, camera_for, completed
 from uav_domain_experts.sources.source import FrameSource, SourceFrame, Thinning
+from uav_domain_experts.sources.tables import NoHeader
 from uav_domain_experts.sources.telemetry_csv import TelemetryCsv
 
 _MAX_FAILURES_IN_A_ROW = 100
@@ -97,16 +98,18 @@ class VideoFrames(FrameSource):
         if named is not None:
             beside.pop(".srt" if named.suffix.lower() == ".srt" else ".csv", None)
         for path in filter(None, (beside.get(".srt"), beside.get(".csv"), named)):
-            if path.suffix.lower() != ".srt":
-                log = TelemetryCsv(path, self.options).for_video(self.fps, duration_ns)
-            elif path is named:
-                log = read_srt(path, self.options.telemetry, self.problems)
-            else:
-                try:
+            is_srt = path.suffix.lower() == ".srt"
+            try:
+                if is_srt:
                     log = read_srt(path, self.options.telemetry, self.problems)
-                except SourceError as error:  # Nobody can mend it, and the video is still of use.
-                    self.problems.report(str(error))
-                    continue
+                else:
+                    log = TelemetryCsv(path, self.options).for_video(self.fps, duration_ns)
+            except SourceError as error:
+                # A file that was only found here, and is no telemetry, does not stop the video.
+                if path is named or not (is_srt or isinstance(error, NoHeader)):
+                    raise
+                self.problems.report(f"{error}, so it is not used")
+                continue
             if log.start_ns > _SLACK_NS or log.end_ns < duration_ns - _SLACK_NS:
                 self.problems.report(
                     f"{path} covers {log.start_ns / NS_PER_S:.0f} to {log.end_ns / NS_PER_S:.0f} s "
