@@ -1,17 +1,9 @@
 """`uav-experts dataset`."""
 
-from pathlib import Path
-
 import typer
 
-from uav_domain_experts.cli.console import progress
+from uav_domain_experts.cli import dataset_curation, dataset_labelling, dataset_transfer
 
-app = typer.Typer(name="dataset", no_args_is_help=True, help="Build and curate datasets.")
-
-
-@app.command("import")
-def import_(source: Path, destination: Path) -> None:
-    """Build a dataset."""
-    from uav_domain_experts.datasets.importing import import_dataset
-
-    print(f"Imported {import_dataset(source, destination, progress=progress)} frames")
+app = typer.Typer(name="dataset", no_args_is_help=True, help="Build, curate and export datasets.")
+for commands in (dataset_transfer, dataset_curation, dataset_labelling):
+    app.add_typer(commands.app)

@@ -76,17 +76,17 @@ def read_frames(root: Path, manifest: Manifest) -> Iterator[tuple[Record, int]]:
         )
 
 
-def read_records(root: Path, manifest: Manifest) -> dict[int, Record]:
-    """Every frame by its id, with the edits applied."""
-    with collector_paused():
-        records = {record.id: record for record, _ in read_frames(root, manifest)}
-        for path in edit_files(root):
-            for number, line, _ in _lines(path):
-                try:
-                    schema.apply_edit(line, records, len(manifest.class_names))
-                except ValueError as error:
-                    raise _damaged(path, number, schema.explain(error)) from None
-    return records
+def read_history(root: Path, manifest: Manifest) -> Iterator[Record]:
+    """Every frame as it was added, and again as each edit left it."""
+    edits = edit_files(root)  # Listed first: an edit made meanwhile may name a newer frame.
+    records = {record.id: record for record, _ in read_frames(root, manifest)}
+    yield from records.copy().values()
+    for path in edits:
+        for number, line, _ in _lines(path):
+            try:
+                yield schema.apply_edit(line, records, len(manifest.class_names))
+            except ValueError as error:
+                raise _damaged(path, number, schema.explain(error)) from None
 
 
 def edit_files(root: Path) -> list[Path]:

@@ -109,6 +109,10 @@ class Labels:
         """Whether a person stands behind the whole frame, so that it may be trained on."""
         return not self.draft and bool(self.checked.all())
 
+    def reach(self, side_px: float) -> NDArray[np.bool_]:
+        """Which boxes are at least this wide and this high."""
+        return np.asarray((self.sizes >= side_px).all(axis=1))
+
     def select(self, rows: NDArray[Any]) -> "Labels":
         """The objects picked by a mask or indices."""
         picked = np.arange(len(self))[rows]
@@ -134,7 +138,7 @@ class Labels:
 def _column(values: ArrayLike | None, count: int, dtype: type, default: float) -> NDArray[Any]:
     if values is None:
         return _filled(count, dtype, default)
-    column = np.array(values, dtype)
+    column: NDArray[Any] = np.array(values, dtype)
     if column.shape != (count,):
         raise ValueError(f"{count} boxes have a column of shape {column.shape}")
     return column

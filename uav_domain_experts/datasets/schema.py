@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError,
 from uav_domain_experts.core.camera import Camera
 from uav_domain_experts.core.domains import EVERYWHERE, Domain
 from uav_domain_experts.core.flight import FlightState, Provenance
+from uav_domain_experts.core.validation import describe
 from uav_domain_experts.datasets.labels import ALL_CLASSES, NO_IDENTITY, Attribute, Labels
 from uav_domain_experts.datasets.records import UNKNOWN_STATE, Record, ScoringProtocol, Split
 
@@ -175,8 +176,8 @@ def format_frame(record: Record, class_count: int) -> bytes:
     return text + b"\n"
 
 
-def apply_edit(text: bytes, records: dict[int, Record], class_count: int) -> None:
-    """Raises `ValueError`."""
+def apply_edit(text: bytes, records: dict[int, Record], class_count: int) -> Record:
+    """Change one of `records`, and return it. Raises `ValueError`."""
     line = _EditLine.model_validate_json(text)
     if line.id not in records:
         raise ValueError(f"there is no frame with id {line.id}")
@@ -187,6 +188,7 @@ def apply_edit(text: bytes, records: dict[int, Record], class_count: int) -> Non
         labels=_labels(line.labels, class_count) if "labels" in given else record.labels,
         duplicate_of=line.duplicate_of if "duplicate_of" in given else record.duplicate_of,
     )
+    return records[line.id]
 
 
 def format_edit(before: Record, after: Record) -> bytes:
@@ -208,14 +210,7 @@ def same_labels(first: Labels | None, second: Labels | None) -> bool:
 
 
 def explain(error: Exception) -> str:
-    """The first fault, in one line."""
-    if not isinstance(error, ValidationError):
-        return str(error)
-    fault = error.errors(include_url=False)[0]
-    place = ".".join(map(str, fault["loc"]))
-    found = fault["input"]
-    shown = f" (found {found!r:.60})" if place and not isinstance(found, dict) else ""
-    return f"{place + ': ' if place else ''}{fault['msg']}{shown}"
+    return describe(error) if isinstance(error, ValidationError) else str(error)
 
 
 def _plain(value: np.generic) -> object:
@@ -236,9 +231,9 @@ def _labels(columns: _LabelColumns | None, class_count: int) -> Labels | None:
         ignore=columns.ignore,
         by_model=columns.by_model,
         checked=columns.checked,
-        scores=columns.scores and np.array(columns.scores, np.float64),
+        scores=None if columns.scores is None else np.array(columns.scores, np.float64),
         identities=columns.identities,
-        areas=columns.areas and np.array(columns.areas, np.float64),
+        areas=None if columns.areas is None else np.array(columns.areas, np.float64),
         attributes=columns.attributes,
         draft=columns.draft,
     )

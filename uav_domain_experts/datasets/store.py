@@ -1,6 +1,6 @@
 """A dataset: a folder of frames with their flight states and labels."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from uav_domain_experts.core.errors import DatasetError, ImageError
@@ -14,7 +14,16 @@ from uav_domain_experts.datasets.records import SPLITS, Record, ScoringProtocol,
 from uav_domain_experts.datasets.writer import DatasetWriter
 from uav_domain_experts.messages.codecs import EncodedImage
 
-__all__ = ["ALL_CLASSES", "Dataset", "DatasetWriter", "Labels", "Record", "Split", "is_dataset"]
+__all__ = [
+    "ALL_CLASSES",
+    "Dataset",
+    "DatasetWriter",
+    "Labels",
+    "Record",
+    "ScoringProtocol",
+    "Split",
+    "is_dataset",
+]
 
 
 class Dataset:
@@ -36,7 +45,13 @@ class Dataset:
     def open(cls, path: str | Path) -> "Dataset":
         root = Path(path)
         manifest = folder.read_manifest(root)
-        return cls(root, manifest, folder.read_records(root, manifest))
+        with folder.collector_paused():
+            by_id = {record.id: record for record in folder.read_history(root, manifest)}
+        return cls(root, manifest, by_id)
+
+    def history(self) -> Iterator[Record]:
+        """Every version that each frame has had, the oldest first."""
+        return folder.read_history(self.root, folder.read_manifest(self.root))
 
     def in_split(self, split: str | None) -> Sequence[Record]:
         """The frames of one split, or all of them for `None`. Never empty."""

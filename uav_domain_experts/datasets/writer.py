@@ -5,6 +5,7 @@ import re
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from types import TracebackType
@@ -12,6 +13,7 @@ from types import TracebackType
 from uav_domain_experts.core.errors import DatasetError
 from uav_domain_experts.core.files import is_inside, staged
 from uav_domain_experts.datasets import folder, schema
+from uav_domain_experts.datasets.labels import Labels
 from uav_domain_experts.datasets.records import NEW, Record, ScoringProtocol, local_day
 from uav_domain_experts.messages.codecs import EncodedImage
 
@@ -41,24 +43,27 @@ class DatasetWriter:
     ) -> None:
         self.root = root = Path(root)
         self._all_or_nothing = all_or_nothing
+        names = tuple(class_names)
+        wanted = tuple(range(1, len(names) + 1) if category_ids is None else category_ids)
         if not (root / schema.MANIFEST_FILE).exists():
-            _create(root, schema.Manifest(protocol=protocol))
+            _create(root, schema.Manifest(protocol=protocol).with_classes(names, wanted))
         folder.read_manifest(root)
         self._log = folder.lock(root)
         try:
-            self._resume(tuple(class_names), category_ids)
+            self._resume(names, wanted)
         except BaseException:
             self._log.close()
             raise
         self._pool = ThreadPoolExecutor(_THREADS, thread_name_prefix="dataset")
         self._in_flight: deque[Future[None]] = deque()
         self._lines: list[bytes] = []
+        self._unlisted_images: list[Path] = []
         self._unsynced_folders: set[Path] = set()
         self._flight_folders: dict[str, str] = {}
         self._failure: BaseException | None = None
         self.added = 0
 
-    def _resume(self, names: tuple[str, ...], category_ids: Sequence[int] | None) -> None:
+    def _resume(self, names: tuple[str, ...], category_ids: tuple[int, ...]) -> None:
         found = folder.read_manifest(self.root)
         self._ids: set[int] = set()
         intact = 0
@@ -72,11 +77,9 @@ class DatasetWriter:
                 file.seek(intact - 1)
                 if file.read() != b"\n":
                     self._log.write(b"\n")
-        wanted = range(1, len(names) + 1) if category_ids is None else category_ids
-        self._manifest = found.with_classes(names, tuple(wanted))
+        self._manifest = found.with_classes(names, category_ids)
         self._class_ids = [self._manifest.class_names.index(name) for name in names]
-        if self._manifest != found:
-            folder.write_manifest(self.root, self._manifest)
+        self._has_new_classes = self._manifest != found
 
     def add(self, record: Record, image: EncodedImage | None = None) -> Record:
         """Queue a frame, and return it as stored. It waits only while the disk is behind.
@@ -102,15 +105,16 @@ class DatasetWriter:
                 width=width,
                 height=height,
                 day=record.day or local_day(record.state),
-                labels=None if record.labels is None else record.labels.renumbered(self._class_ids),
+                labels=self.numbered(record.labels),
             )
             line = schema.format_frame(stored, len(self._manifest.class_names))
         except ValueError as error:
             raise DatasetError(f"cannot store {name}: {schema.explain(error)}") from None
         if image is not None and relative is not None:
-            self._wait(_IMAGES_IN_FLIGHT - 1)
+            self.wait(_IMAGES_IN_FLIGHT - 1)
             path = self.root / relative
             self._in_flight.append(self._pool.submit(folder.write_durably, path, image.data))
+            self._unlisted_images.append(path)
             self._unsynced_folders.add(path.parent)
         self._lines.append(line)
         self._ids.add(number)
@@ -120,14 +124,24 @@ class DatasetWriter:
             self.sync()
         return stored
 
+    def wait(self, leaving: int = 0) -> None:
+        """Return once the images can be read, but for the last `leaving`."""
+        while len(self._in_flight) > leaving and self._failure is None:
+            self._failure = self._in_flight.popleft().exception()
+        self._raise_failure()
+
     def sync(self) -> None:
         """Return once every frame added so far would survive a power cut."""
-        self._wait(0)
+        self.wait()
         if not self._lines:
             return
         try:
+            if self._has_new_classes:
+                folder.write_manifest(self.root, self._manifest)
+                self._has_new_classes = False
             while self._unsynced_folders:
                 folder.sync_folder(self._unsynced_folders.pop())
+            self._unlisted_images.clear()
             unwritten = memoryview(b"".join(self._lines))
             while unwritten:
                 unwritten = unwritten[self._log.write(unwritten) :]
@@ -147,6 +161,10 @@ class DatasetWriter:
         finally:
             self._release()
 
+    def numbered(self, labels: Labels | None) -> Labels | None:
+        """The labels with the class ids that they have in the dataset."""
+        return None if labels is None else labels.renumbered(self._class_ids)
+
     def __enter__(self) -> "DatasetWriter":
         return self
 
@@ -162,6 +180,9 @@ class DatasetWriter:
 
     def _release(self) -> None:
         self._pool.shutdown(cancel_futures=True)
+        while self._unlisted_images:
+            with suppress(OSError):
+                self._unlisted_images.pop().unlink()
         self._log.close()
 
     def _flight_folder(self, flight: str) -> str:
@@ -174,20 +195,16 @@ class DatasetWriter:
             self._flight_folders[flight] = relative
         return self._flight_folders[flight]
 
-    def _wait(self, at_most: int) -> None:
-        while len(self._in_flight) > at_most and self._failure is None:
-            self._failure = self._in_flight.popleft().exception()
-        self._raise_failure()
-
     def _raise_failure(self) -> None:
         if self._failure is not None:
             raise DatasetError(f"cannot write to {self.root}: {self._failure}") from self._failure
 
 
 def safe_name(text: str) -> str:
-    """Anyone's text as one part of a path that every file system takes."""
-    name = re.sub(r"[^\w.+ -]", "_", text).encode()[:160].decode(errors="ignore")
-    return name.strip(". ") or "_"
+    """Anyone's text as one part of a path that every file system takes, and never a formula."""
+    name = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", text)
+    name = name.encode(errors="ignore")[:160].decode(errors="ignore")
+    return name.lstrip(".=+-@ ").rstrip(". ") or "_"
 
 
 def _create(root: Path, manifest: schema.Manifest) -> None:

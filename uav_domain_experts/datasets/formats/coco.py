@@ -1,36 +1,39 @@
 """Reading COCO's JSON, and the parts that HIT-UAV, SeaDronesSee and PeopleOnGrass share with it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import AliasChoices, Field, JsonValue
 
 from uav_domain_experts.core.errors import DatasetError
 from uav_domain_experts.datasets.formats.common import (
+    REGION_NAMES,
     Entry,
     Fields,
     LabelledSet,
-    LabelOptions,
+    attribute_columns,
+    corners,
     files_under,
     find_image,
+    labels_root,
     read_json,
     split_named,
     validate,
 )
+from uav_domain_experts.datasets.formats.facts import FrameFacts
 from uav_domain_experts.datasets.labels import ALL_CLASSES, NO_IDENTITY, Attribute, Labels
-from uav_domain_experts.datasets.records import NEW, Record, ScoringProtocol, Split
+from uav_domain_experts.datasets.records import NEW, Record, ScoringProtocol
 from uav_domain_experts.datasets.schema import Int64, Side, explain
 
-_REGION_NAMES = ("ignored", "ignored regions", "dontcare")
+_KEEPS_ID = ("val", "test", None, "train")
 
 
-class CocoImage(Fields):
-    """`source`, `date_time` and `meta` are SeaDronesSee's; `flight` and what follows are ours."""
+class CocoImage(FrameFacts):
+    """`source` and `date_time` are SeaDronesSee's; `labelled` and `draft` are ours."""
 
     id: Int64 | str = Field(union_mode="left_to_right")
     file_name: str = Field(validation_alias=AliasChoices("file_name", "filename"))
@@ -39,14 +42,6 @@ class CocoImage(Fields):
     date_captured: str | None = None
     date_time: str | None = None
     source: JsonValue = None
-    meta: dict[str, JsonValue] | None = None
-    flight: str | None = None
-    day: str | None = None
-    split: Split | None = None
-    stamp_ns: Int64 | None = None
-    camera: JsonValue = None
-    provenance: JsonValue = None
-    label_domain: JsonValue = None
     labelled: bool = True
     draft: bool = False
 
@@ -83,53 +78,62 @@ class CocoDocument(Fields):
     protocol: ScoringProtocol = "coco"
 
 
-@dataclass(frozen=True)
-class CocoFile:
+class CocoFile(NamedTuple):
     path: Path
-    content: Mapping[str, Any]
-
-    @cached_property
-    def document(self) -> CocoDocument:
-        return validate(CocoDocument, self.content, self.path)
+    document: CocoDocument
 
 
 Describe = Callable[[Record, CocoImage], Record]
 """Adds what one dialect knows about a frame. Raises `ValueError`."""
 
 
-def coco_files(source: Path) -> list[CocoFile]:
-    """The JSON files that list images. Results files and the like are passed over."""
-    found = []
-    for path in files_under(source, (".json",)):
-        content = read_json(path)
-        if isinstance(content, dict) and "images" in map(str.lower, content):
-            found.append(CocoFile(path, content))
-    return found
-
-
-def labels_root(source: Path) -> Path:
-    """The folder that holds both the labels at `source` and their images."""
-    folder = (source if source.is_dir() else source.parent).absolute()
-    return folder.parent if folder.name.lower() == "annotations" else folder
-
-
-def read_coco_files(
-    source: Path, files: Sequence[CocoFile], options: LabelOptions, describe: Describe
+def read_coco(
+    source: Path, images: Path | None = None, describe: Describe | None = None
 ) -> LabelledSet:
+    """Every JSON file that lists images. Results files and the like are passed over."""
+    contents = ((path, read_json(path)) for path in files_under(source, ".json"))
+    files = [
+        CocoFile(path, validate(CocoDocument, content, path))
+        for path, content in contents
+        if isinstance(content, dict) and "images" in (key.strip().lower() for key in content)
+    ]
     if not files:
         raise DatasetError(f'{source} has no JSON file with a list of "images"')
     classes = _classes(files)
     entries: list[Entry] = []
     listed_in: dict[object, Path] = {}
     for file in files:
-        for entry in _entries(file, list(classes), labels_root(source), options, describe):
+        for entry in _entries(file, list(classes), labels_root(source), images, describe):
             key = entry.image or (entry.record.id, entry.record.name, entry.record.split)
             if (first := listed_in.setdefault(key, file.path)) != file.path:
                 raise DatasetError(
                     f"{first} and {file.path} both label {entry.record.name}: name one to import"
                 )
             entries.append(entry)
-    return LabelledSet(list(classes), entries, list(classes.values()), files[0].document.protocol)
+    notes = _make_ids_distinct(entries)
+    return LabelledSet(
+        list(classes), entries, list(classes.values()), files[0].document.protocol, notes
+    )
+
+
+def _make_ids_distinct(entries: list[Entry]) -> list[str]:
+    """Files often number from 1 each. Results are for held-out frames, so those keep their ids."""
+    first_free = max((entry.record.id for entry in entries), default=0) + 1
+    taken: set[int] = set()
+    changed = 0
+    for place in sorted(
+        range(len(entries)), key=lambda i: _KEEPS_ID.index(entries[i].record.split)
+    ):
+        record = entries[place].record
+        if record.id == NEW or record.id in taken:
+            entries[place] = replace(
+                entries[place], record=replace(record, id=first_free + changed)
+            )
+            changed += 1
+        taken.add(record.id)
+    return (
+        [f"{changed} images have new ids, as theirs were taken or not numbers"] if changed else []
+    )
 
 
 def _classes(files: Iterable[CocoFile]) -> dict[str, int]:
@@ -140,22 +144,26 @@ def _classes(files: Iterable[CocoFile]) -> dict[str, int]:
             raise DatasetError(f"{file.path}: two categories have the same id")
         # Roboflow lists a parent under the name of a real class, and before it.
         for name, number in {each.name.strip(): each.id for each in categories}.items():
-            if name.lower() not in _REGION_NAMES:
+            if name.lower() not in REGION_NAMES:
                 classes.setdefault(name, number)
     return classes
 
 
 def _entries(
-    file: CocoFile, class_names: list[str], root: Path, options: LabelOptions, describe: Describe
+    file: CocoFile,
+    class_names: list[str],
+    root: Path,
+    images: Path | None,
+    describe: Describe | None,
 ) -> Iterable[Entry]:
-    document, path = file.document, file.path.absolute()
+    document, path = file.document, file.path.parent.resolve() / file.path.name
     class_ids = {
         each.id: class_names.index(name) if (name := each.name.strip()) in class_names else -1
         for each in document.categories
     }
     objects = _objects_by_image(file, class_ids)
     split = split_named(path.stem, path.parent.name)
-    folders = _image_folders(path, options.images)
+    folders = _image_folders(path, images)
     for image in document.images:
         labelled = document.annotations is not None and image.labelled
         record = Record(
@@ -168,10 +176,10 @@ def _entries(
             labels=_labels(objects[image.id], class_ids, image.draft) if labelled else None,
         )
         try:
-            record = describe(record, image)
+            record = describe(record, image) if describe else image.applied_to(record)
         except ValueError as error:
             raise DatasetError(f"{file.path}, image {image.id}: {explain(error)}") from None
-        yield Entry(record, find_image(image.file_name, folders, options.images or root))
+        yield Entry(record, find_image(image.file_name, folders, images or root))
 
 
 def _objects_by_image(
@@ -209,22 +217,19 @@ def _labels(objects: list[CocoAnnotation], class_ids: Mapping[int, int], draft: 
     """Our exports repeat a region for every class, so that COCO's tools honour it."""
     repeats = {each.bbox: each for each in objects if each.all_classes}
     objects = [each for each in objects if not each.all_classes or repeats[each.bbox] is each]
-    xywh = np.array([each.bbox for each in objects], np.float64).reshape(-1, 4)
     areas = np.array([each.area for each in objects], np.float64)
-    extras = [_attributes(each) for each in objects]
-    names = dict.fromkeys(name for extra in extras for name in extra)
     labels = Labels.of(
-        np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]]),
+        corners([each.bbox for each in objects]),
         [ALL_CLASSES if each.all_classes else class_ids[each.category_id] for each in objects],
         ignore=[bool(each.iscrowd) for each in objects],
         by_model=[each.is_models for each in objects],
         checked=[not each.is_models if each.checked is None else each.checked for each in objects],
         scores=np.array([each.score for each in objects], np.float64),
         identities=[NO_IDENTITY if each.track_id is None else each.track_id for each in objects],
-        attributes={name: [extra.get(name) for extra in extras] for name in names},
+        attributes=attribute_columns([_attributes(each) for each in objects]),
         draft=draft,
     )
-    return replace(labels, stated_areas=np.where(areas == labels.areas, np.nan, areas))
+    return replace(labels, stated_areas=np.where(abs(areas - labels.areas) < 1e-9, np.nan, areas))
 
 
 def _attributes(annotation: CocoAnnotation) -> dict[str, Attribute]:

@@ -3,23 +3,27 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from uav_domain_experts.core.errors import DatasetError
 from uav_domain_experts.core.files import is_inside
 from uav_domain_experts.datasets.folder import collector_paused
+from uav_domain_experts.datasets.labels import Attribute
 from uav_domain_experts.datasets.records import Record, ScoringProtocol, Split
 from uav_domain_experts.datasets.schema import explain
+from uav_domain_experts.sources.tables import read_text
+from uav_domain_experts.sources.walking import find_files
 
-MAX_LABEL_FILE_BYTES = 2**30
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp")
+REGION_NAMES = ("__ignore__", "ignored", "ignored regions", "dontcare")
+"""Labels that mark a region to ignore, and not a class."""
 
-_SEARCH_DEPTH = 4
 _SPLIT_WORDS: dict[str, Split] = {
     "train": "train",
     "training": "train",
@@ -33,10 +37,14 @@ _SPLIT_WORDS: dict[str, Split] = {
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """A frame to import. `image` is its file, the bytes of one, or absent."""
+    """A frame to import. `image` is its file, the bytes of one, or absent.
+
+    The boxes of a `normalised` entry are in fractions of the image, whose size is not yet known.
+    """
 
     record: Record
     image: Path | bytes | None = None
+    normalised: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,16 +55,7 @@ class LabelledSet:
     entries: Sequence[Entry]
     category_ids: Sequence[int] | None = None
     protocol: ScoringProtocol = "coco"
-    notes: Sequence[str] = field(default_factory=tuple)
-
-
-@dataclass(frozen=True, slots=True)
-class LabelOptions:
-    """What a label format may not say for itself."""
-
-    images: Path | None = None
-    domains: Path | None = None
-    image_size: tuple[int, int] | None = None
+    notes: Sequence[str] = ()
 
 
 class Fields(BaseModel):
@@ -75,15 +74,6 @@ class Fields(BaseModel):
 F = TypeVar("F", bound=Fields)
 
 
-def read_text(path: Path) -> str:
-    if path.stat().st_size > MAX_LABEL_FILE_BYTES:
-        raise DatasetError(f"{path} is past the limit of {MAX_LABEL_FILE_BYTES >> 30} GB of labels")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise DatasetError(f"{path} is not UTF-8 text (byte {error.start}): save it so") from None
-
-
 def read_json(path: Path) -> Any:
     try:
         with collector_paused():
@@ -100,21 +90,17 @@ def validate(model: type[F], content: object, path: Path) -> F:
         raise DatasetError(f"{path}: {explain(error)}") from None
 
 
-def files_under(source: Path, suffixes: Sequence[str]) -> list[Path]:
-    """`source` itself or the files in it, by name, without hidden ones and links that leave it."""
-    if not source.is_dir():
-        return [source] if source.suffix.lower() in suffixes else []
-    found: list[Path] = []
-    for parent, folders, names in os.walk(source):
-        too_deep = len(Path(parent).relative_to(source).parts) >= _SEARCH_DEPTH
-        folders[:] = [] if too_deep else [name for name in folders if not name.startswith(".")]
-        found += (
-            Path(parent, name)
-            for name in names
-            if name.lower().endswith(tuple(suffixes)) and not name.startswith(".")
-        )
-    root = source.resolve()
-    return sorted(p for p in found if not p.is_symlink() or p.resolve().is_relative_to(root))
+def files_under(source: Path, *suffixes: str) -> list[Path]:
+    """`source` itself, or the files in and below it."""
+    if source.is_dir():
+        return find_files(source, suffixes)
+    return [source] if source.suffix.lower() in suffixes else []
+
+
+def labels_root(source: Path) -> Path:
+    """The folder that holds both the labels at `source` and their images."""
+    folder = (source if source.is_dir() else source.parent).resolve()
+    return folder.parent if folder.name.lower() in ("annotations", "labels", "gt") else folder
 
 
 def find_image(name: str, folders: Iterable[Path], root: Path) -> Path | None:
@@ -140,19 +126,28 @@ def split_named(*names: str) -> Split | None:
     return None
 
 
-def number_rows(path: Path, lengths: range) -> Iterator[tuple[int, list[float]]]:
-    """The line number and values of each row of a headless list of numbers."""
-    for line, text in enumerate(read_text(path).splitlines(), 1):
-        cells = re.findall(r"[^\s,;\"]+", text)
+def number_rows(path: Path, separators: str, layout: str) -> Iterator[tuple[str, list[float]]]:
+    """Where each row of a list of numbers is, and its values: at least those of `layout`."""
+    for line, text in enumerate(read_text(path).split("\n"), 1):
+        cells = re.findall(f'[^\\s"{separators}]+', text)
         if not cells or cells[0].startswith("#"):
             continue
         try:
-            values = [float(cell) for cell in cells]
+            values = [float(cell.replace(",", ".")) for cell in cells]
         except ValueError:
             values = []
-        if len(values) not in lengths or not all(abs(value) < 2**31 for value in values):
-            wanted = f"{lengths[0]} to {lengths[-1]}" if len(lengths) > 1 else lengths[0]
-            raise DatasetError(
-                f"{path}, line {line}: expected {wanted} numbers, found {text!r:.80}"
-            )
-        yield line, values
+        gap = re.search(r"[,;]\s*[,;].*\d", text)
+        if gap or len(values) < len(layout.split()) or not all(abs(v) < 2**31 for v in values):
+            raise DatasetError(f"{path}, line {line}: expected `{layout}`, found {text!r:.80}")
+        yield f"{path}, line {line}", values
+
+
+def corners(xywh: ArrayLike) -> NDArray[np.float64]:
+    boxes = np.array(xywh, np.float64).reshape(-1, 4)
+    boxes[:, 2:] += boxes[:, :2]
+    return boxes
+
+
+def attribute_columns(objects: Sequence[Mapping[str, Attribute]]) -> dict[str, list[Attribute]]:
+    names = dict.fromkeys(name for each in objects for name in each)
+    return {name: [each.get(name) for each in objects] for name in names}

@@ -1,0 +1,126 @@
+"""Where an import goes: a new dataset, or the end of one that exists."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from uav_domain_experts.core.errors import DatasetError
+from uav_domain_experts.core.files import staged
+from uav_domain_experts.datasets.schema import same_labels
+from uav_domain_experts.datasets.store import (
+    Dataset,
+    DatasetWriter,
+    Record,
+    ScoringProtocol,
+    is_dataset,
+)
+from uav_domain_experts.messages.codecs import EncodedImage
+from uav_domain_experts.sources.problems import Problems
+
+
+@dataclass(slots=True)
+class ImportReport:
+    """`already_there` counts the frames that an earlier import had brought."""
+
+    format: str
+    frames: int = 0
+    labelled: int = 0
+    objects: int = 0
+    without_image: int = 0
+    with_altitude: int = 0
+    with_pitch: int = 0
+    already_there: int = 0
+    skipped: int = 0
+    notes: Problems = field(default_factory=Problems)
+
+
+class Destination:
+    """Adds frames and counts them. A frame that an earlier source brought is not added again."""
+
+    def __init__(self, writer: DatasetWriter, present: Dataset, report: ImportReport) -> None:
+        self._writer = writer
+        self._present = present
+        self._report = report
+        self._known: dict[tuple[str, int | None], list[Record]] = defaultdict(list)
+        self.remember(present.all_records)
+        self.relabelled: list[Record] = []
+        self.conflicts = 0
+
+    def remember(self, stored: Iterable[Record]) -> None:
+        self._writer.wait()
+        for record in stored:
+            self._known[record.name, record.stamp_ns].append(record)
+
+    def add(self, record: Record, image: EncodedImage | None) -> Record:
+        report = self._report
+        if twin := self._twin(record, image):
+            report.already_there += 1
+            labels = self._writer.numbered(record.labels)
+            if labels is not None and not same_labels(labels, twin.labels):
+                if twin.is_checked:
+                    self.conflicts += 1
+                else:
+                    self.relabelled.append(replace(twin, labels=labels))
+            return twin
+        stored = self._writer.add(record, image)
+        report.frames += 1
+        report.labelled += record.labels is not None
+        report.objects += record.object_count
+        report.without_image += image is None
+        report.with_altitude += bool(
+            record.state.altitude_m is not None or record.label_domain.altitude_m
+        )
+        report.with_pitch += bool(
+            record.state.pitch_deg is not None or record.label_domain.pitch_deg
+        )
+        return stored
+
+    def _twin(self, record: Record, image: EncodedImage | None) -> Record | None:
+        """Cameras reuse names, so the bytes decide. Without any, the flight and split do."""
+        for other in self._known.get((record.name, record.stamp_ns), ()):
+            if image is None or other.image is None:
+                if image is None and (other.flight, other.split) == (record.flight, record.split):
+                    return other
+            elif self._present.read_encoded(other).data == image.data:
+                return other
+        return None
+
+
+@contextmanager
+def open_destination(
+    root: Path,
+    report: ImportReport,
+    append: bool,
+    class_names: Sequence[str] = (),
+    category_ids: Sequence[int] | None = None,
+    protocol: ScoringProtocol = "coco",
+) -> Iterator[Destination]:
+    """If the block fails, no frame has been added."""
+    appending = is_dataset(root)
+    if appending and not append:
+        raise DatasetError(f"{root} is a dataset already: add to it with --append")
+    with nullcontext(root) if appending else staged(root) as folder:
+        with DatasetWriter(
+            folder,
+            class_names,
+            category_ids=category_ids,
+            protocol=protocol,
+            all_or_nothing=appending,
+        ) as writer:
+            present = Dataset.open(folder)
+            destination = Destination(writer, present, report)
+            yield destination
+        if not report.frames + report.already_there:
+            raise DatasetError(": ".join(["there is no frame to import", *report.notes[:1]]))
+        if destination.relabelled:
+            Dataset.open(folder).edit("import", destination.relabelled)
+    for count, text in (
+        (len(destination.relabelled), "frames that were there already now have labels"),
+        (destination.conflicts, "frames were there with other checked labels, which are kept"),
+    ):
+        if count:
+            report.notes.report(f"{count} {text}")
+    if class_names and protocol != present.protocol:
+        report.notes.report(f"{root} is still scored by the rules of {present.protocol}")
