@@ -18,7 +18,10 @@ _FRAMES_FOR_RATE = 11
 
 
 class BagStreams:
-    """The topics are found by type. What `given` knows replaces what the telemetry says."""
+    """The topics are found by type, and `types` lists those in use.
+
+    What `given` knows replaces what the telemetry says.
+    """
 
     def __init__(
         self,
@@ -29,19 +32,23 @@ class BagStreams:
     ) -> None:
         self._bag = bag
         self.images = choose_image_topic(bag, image_topic)
-        self._camera_info = _camera_info_topic(bag, self.images.name)
         available = {name: topic.type for name, topic in bag.topics.items() if topic.count}
         self.telemetry = (
             Telemetry(settings, available)
             if given is None or given == FlightState()
             else _OverruledTelemetry(settings, available, given)
         )
+        names = [
+            self.images.name,
+            _camera_info_topic(bag, self.images.name),
+            *self.telemetry.topics,
+        ]
+        self.types: Mapping[str, str] = {name: available[name] for name in names if name}
         if not self.telemetry.topics and settings.autopilot != "none":
             bag.problems.report(f"{bag.path} has no MAVROS telemetry")
 
     def messages(self) -> Iterator[BagMessage]:
-        names = [self.images.name, self._camera_info, *self.telemetry.topics]
-        return self._bag.messages([name for name in names if name is not None])
+        return self._bag.messages(self.types)
 
     def feed(self, message: BagMessage, on_camera_info: Callable[[CameraInfo], None]) -> None:
         """Hand on a message that is not an image."""
