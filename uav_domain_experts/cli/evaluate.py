@@ -66,9 +66,7 @@ def evaluate(
         list[Path] | None,
         typer.Option(metavar="DATASET", help="More training data to search for near-duplicates."),
     ] = None,
-    leak_check: Annotated[
-        bool, typer.Option(help="Look for the scored frames in the training data.")
-    ] = True,
+    leak_check: scoring.LeakCheck = True,
     telemetry: Annotated[
         list[str] | None,
         typer.Option(
@@ -111,7 +109,7 @@ def evaluate(
     candidates = evaluation.Candidates(
         detectors=[Detector.load(m, backend=backend, black_hot=black_hot) for m in model or ()],
         results_files=detections or (),
-        renames=scoring.pairs(rename, "--rename person=pedestrian"),
+        renames=scoring.renames(rename),
         telemetry=telemetry or (),
         expert=expert,
     )

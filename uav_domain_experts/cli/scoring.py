@@ -24,6 +24,7 @@ Rename = Annotated[
     list[str] | None,
     typer.Option(metavar="CLASS=LABEL", help="Score a model's class as another of the labels'."),
 ]
+LeakCheck = Annotated[bool, typer.Option(help="Look for the scored frames in the training data.")]
 ReportFile = Annotated[
     Path | None, typer.Option("--report", metavar="FILE.html", help="Write a report to look at.")
 ]
@@ -34,6 +35,10 @@ def pairs(texts: list[str] | None, example: str) -> dict[str, str]:
     if not all(name.strip() and value.strip() for name, _, value in parts):
         raise SettingError(f"expected something like {example}, found {' '.join(texts or ())}")
     return {name.strip(): value.strip() for name, _, value in parts}
+
+
+def renames(texts: list[str] | None) -> dict[str, str]:
+    return pairs(texts, "--rename person=pedestrian")
 
 
 def show(table: "Table") -> None:

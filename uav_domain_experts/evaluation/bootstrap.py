@@ -58,6 +58,10 @@ class Comparison:
     domains: tuple[SliceDifference, ...]
 
 
+def flying_order(record: Record) -> tuple[str, int, str]:
+    return record.flight, record.stamp_ns or 0, record.name
+
+
 def resampling_units(records: Sequence[Record]) -> tuple[Ints, str]:
     """Each frame's unit: its flight, or where flights are few, a run of neighbours within it."""
     flights = defaultdict(list)
@@ -67,7 +71,7 @@ def resampling_units(records: Sequence[Record]) -> tuple[Ints, str]:
     length = len(records) if whole else math.ceil(len(records) / _RUNS)
     units, count = np.zeros(len(records), np.int64), 0
     for places in flights.values():
-        places.sort(key=lambda place: (records[place].stamp_ns or 0, records[place].name))
+        places.sort(key=lambda place: flying_order(records[place]))
         units[places] = count + np.arange(len(places)) // length
         count += math.ceil(len(places) / length)
     return units, f"{count} flights" if whole else f"{count} runs of up to {length} frames"
@@ -125,7 +129,10 @@ class Bootstrap:
 
     def _drawn(self, frames: Ints) -> Floats:
         """How many of these, given by their frames, each draw holds."""
-        return self._draws @ np.bincount(self._units[frames], minlength=self._draws.shape[1])
+        counts: Floats = self._draws @ np.bincount(
+            self._units[frames], minlength=self._draws.shape[1]
+        )
+        return counts
 
     def _average_precision(self, matches: Matches, rows: Ints, iou: int, objects: Floats) -> Floats:
         """Hits with no false alarm between them are taken as one step, which changes no area."""

@@ -14,7 +14,7 @@ from uav_domain_experts.evaluation.falsify import parse_falsehood
 from uav_domain_experts.evaluation.gate import Baseline, find_regressions
 from uav_domain_experts.evaluation.protocols import protocol_named
 from uav_domain_experts.evaluation.results_file import ResultsFile
-from uav_domain_experts.evaluation.runs import ClassJoin, run_model
+from uav_domain_experts.evaluation.runs import ClassJoin, check_renames, run_model
 from uav_domain_experts.evaluation.selection import (
     choose_frames,
     seen_in_training,
@@ -41,6 +41,7 @@ class Candidates:
             raise SettingError("name a --model to run, or a file of --detections to score")
         if not self.detectors and (self.renames or self.telemetry or self.expert):
             raise SettingError("--rename, --telemetry and --expert apply only to a --model")
+        check_renames(self.renames, self.detectors)
 
     def names(self) -> list[str]:
         """Short, and different from each other."""

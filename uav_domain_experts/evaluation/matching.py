@@ -51,7 +51,7 @@ class Matches:
     def rows(self, class_id: int, frames: Mask) -> Ints:
         """The detections of one class in some frames, best first."""
         start, stop = np.searchsorted(self.found.class_ids, [class_id, class_id + 1])
-        return np.flatnonzero(frames[self.found.frames[start:stop]]) + start
+        return np.flatnonzero(frames[self.found.frames[start:stop]]) + int(start)
 
     def labels(self, class_id: int, frames: Mask) -> Ints:
         """The objects of one class in some frames, without the ignored ones."""

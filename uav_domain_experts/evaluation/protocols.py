@@ -13,6 +13,7 @@ from uav_domain_experts.evaluation.boxes import (
     Ints,
     Mask,
     Truth,
+    box_areas,
     pairs_with_equal_keys,
     places_in_runs,
 )
@@ -105,7 +106,7 @@ class _Cover:
         widths = np.diff(np.clip(self._xs, xyxy[:, [0]], xyxy[:, [2]]))
         heights = np.diff(np.clip(self._ys, xyxy[:, [1]], xyxy[:, [3]]))
         covered: Floats = ((heights @ self._cells) * widths).sum(axis=1)
-        return (covered > 0) & (2 * covered >= np.prod(xyxy[:, 2:] - xyxy[:, :2], axis=1))
+        return (covered > 0) & (2 * covered >= box_areas(xyxy))
 
 
 def _uavdt(contest: Contest, records: Sequence[Record]) -> Contest:

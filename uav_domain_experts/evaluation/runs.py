@@ -2,7 +2,8 @@
 
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -17,7 +18,6 @@ from uav_domain_experts.evaluation.falsify import Falsehood
 from uav_domain_experts.inference.detector import Detector
 
 SCORING_THRESHOLD = 0.01
-"""AP needs the whole precision-recall curve, so models are scored far below their own threshold."""
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
@@ -31,6 +31,10 @@ class Outcome:
     detections: Detections | None
     state: FlightState = field(default_factory=FlightState)
     latency_ms: float | None = None
+
+    @property
+    def lacked_telemetry(self) -> bool:
+        return self.detections is not None and None in (self.state.altitude_m, self.state.pitch_deg)
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,8 +114,26 @@ class ClassJoin:
         return Run(self.model, found, threshold, outcomes, warnings, self._lacking)
 
 
+def check_renames(renames: Mapping[str, str], detectors: Sequence[Detector]) -> None:
+    known = {_plain(name): name for detector in detectors for name in detector.class_names}
+    for name in renames:
+        if _plain(name) not in known:
+            raise SettingError(f"no model has a class {name!r}: {', '.join(known.values())}")
+
+
 def _plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name).casefold()
+
+
+@contextmanager
+def scoring_threshold(detector: Detector) -> Iterator[None]:
+    """AP needs the whole precision-recall curve, so a model is scored far below its threshold."""
+    threshold = detector.threshold
+    detector.threshold = min(threshold, SCORING_THRESHOLD)
+    try:
+        yield
+    finally:
+        detector.threshold = threshold
 
 
 def run_model(
@@ -130,9 +152,8 @@ def run_model(
             f"{bare} of the {len(records)} frames were imported without their images, so a model "
             "cannot be run on them: import them again beside their images"
         )
-    threshold, outcomes = detector.threshold, []
-    detector.threshold = min(threshold, SCORING_THRESHOLD)
-    try:
+    outcomes = []
+    with scoring_threshold(detector):
         for record in progress(records, f"Running {join.model}", len(records)):
             image, state = dataset.read_image(record), record.state
             for falsehood in falsehoods:
@@ -148,6 +169,4 @@ def run_model(
                     stamp_ns=record.stamp_ns, detections=found, state=state, latency_ms=spent_ms
                 )
             )
-    finally:
-        detector.threshold = threshold
-    return join.run(outcomes, threshold)
+    return join.run(outcomes, detector.threshold)

@@ -4,10 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from uav_domain_experts.core.domains import DEFAULT_EDGES, Axis, grid
+from uav_domain_experts.core.domains import Axis, grid
 from uav_domain_experts.core.errors import SettingError
+from uav_domain_experts.datasets.binning import UNKNOWN, band_numbers, domain_numbers, known_axes
 from uav_domain_experts.datasets.store import Record
 from uav_domain_experts.evaluation.boxes import Mask
 
@@ -33,25 +32,15 @@ class Slices:
         if math.prod(max(2, len(axis.edges) + 1) for axis in axes) > MAX_DOMAINS:
             raise SettingError(f"these axes make more than {MAX_DOMAINS} domains: use fewer edges")
         names = [domain.name for domain in grid(axes)] if axes else ["all"]
-        cells, unknown = np.zeros(len(records), np.int64), np.zeros(len(records), bool)
-        for axis in axes:
-            bands = grid([axis])
-            places = np.full(len(records), -1)
-            for place, band in enumerate(bands):
-                places[[each.lies_in(band) for each in records]] = place
-            cells, unknown = cells * len(bands) + places, unknown | (places < 0)
-        domains = {name: (cells == cell) & ~unknown for cell, name in enumerate(names)}
-        return cls(domains, _weights(names, weights or {}), unknown)
+        numbers = domain_numbers(records, axes)
+        domains = {name: numbers == number for number, name in enumerate(names)}
+        return cls(domains, _weights(names, weights or {}), numbers == UNKNOWN)
 
 
 def varied_axes(records: Sequence[Record]) -> list[Axis]:
-    """The axes, at their usual edges, on which these frames lie in more than one band."""
-    axes = [Axis(name, edges) for name, edges in DEFAULT_EDGES.items()]
-    return [
-        axis
-        for axis in axes
-        if sum(any(record.lies_in(band) for record in records) for band in grid([axis])) > 1
-    ]
+    """The usual axes that most frames have a value for, less those with only one band in use."""
+    axes = known_axes(records)
+    return [axis for axis in axes if len(set(band_numbers(records, axis).tolist()) - {UNKNOWN}) > 1]
 
 
 def _weights(names: Sequence[str], given: Mapping[str, float]) -> dict[str, float]:

@@ -102,7 +102,7 @@ def _outgoing(topic: str, type_name: str, arrival_ns: int, fields: tuple[Any, ..
     return Outgoing(topic, type_name, arrival_ns, bytes(data))
 
 
-def _new(type_name: str, *fields: object) -> Any:
+def _new(type_name: str, *fields: Any) -> Any:
     return typestore().types[type_name](*fields)
 
 

@@ -102,7 +102,7 @@ def latency_chart(latencies_ms: Floats) -> str:
     figure = _figure(6, 2.2)
     axes = figure.subplots()
     limit_ms = max(1.25 * float(np.percentile(latencies_ms, 99)), 0.1)
-    axes.hist(np.minimum(latencies_ms, limit_ms), 50, (0, limit_ms), color=_COLOURS[0])
+    axes.hist(np.minimum(latencies_ms, limit_ms), bins=50, range=(0, limit_ms), color=_COLOURS[0])
     axes.set(xlabel="Milliseconds", ylabel="Frames")
     return _image(figure)
 

@@ -1,8 +1,8 @@
 """Gathering what the report shows, and writing it."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import jinja2
@@ -14,6 +14,7 @@ from uav_domain_experts.core.errors import SettingError
 from uav_domain_experts.core.files import staged
 from uav_domain_experts.evaluation import tables
 from uav_domain_experts.evaluation.assessment import Assessment, Criteria, Result, assess
+from uav_domain_experts.evaluation.bootstrap import flying_order
 from uav_domain_experts.evaluation.report import charts
 from uav_domain_experts.evaluation.report.crops import Mistakes, ReadImage, worst_mistakes
 from uav_domain_experts.evaluation.report.profiles import HeatMap, heat_map, profiles
@@ -46,19 +47,19 @@ class _Accuracy:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Report:
-    """`flight` is every frame of a flight; without it, each run's own frames are shown.
+    """`flights` has every frame of each run, by its name, where only some frames are labelled.
 
-    `latency_means` says what the outcomes' latency covers. `extra` tables follow the headline.
+    `latency_means` says what the outcomes' latency covers. `summary` opens the page.
     """
 
     title: str
     subtitle: str
     assessment: Assessment | None = None
     read_image: ReadImage | None = None
-    flight: Sequence[Outcome] = ()
+    flights: Mapping[str, Sequence[Outcome]] = field(default_factory=dict)
     latency_means: str = "the detector's time for one decoded frame"
     warnings: Sequence[str] = ()
-    extra: Sequence[tables.Table] = ()
+    summary: tables.Table | None = None
 
     def write(self, path: Path) -> None:
         """It replaces an earlier report, once the new one is whole."""
@@ -71,11 +72,10 @@ class Report:
         results = self.assessment.results if self.assessment else []
         records = results[0].matches.records if results else []
         axes = self.assessment.criteria.axes if self.assessment else ()
+        flights = self.flights or {result.run.name: _as_flown(result) for result in results}
         with charts.chart_style():
-            sections: list[tuple[_Accuracy | None, _Flight | None]] = [
-                (self._accuracy(result, axes), _flight(self.flight or result.run.outcomes))
-                for result in results
-            ] or [(None, _flight(self.flight))]
+            accuracy = {result.run.name: self._accuracy(result, axes) for result in results}
+            sections = [(name, accuracy.get(name), _flight(each)) for name, each in flights.items()]
         environment = jinja2.Environment(
             loader=jinja2.FileSystemLoader(Path(__file__).parent),
             autoescape=True,
@@ -113,17 +113,22 @@ def check_destination(path: Path) -> None:
         raise SettingError(f"{path} already exists and is not a report: choose another name")
 
 
+def _as_flown(result: Result) -> list[Outcome]:
+    """A dataset's frames may be shuffled."""
+    pairs = zip(result.matches.records, result.run.outcomes, strict=False)
+    return [outcome for _, outcome in sorted(pairs, key=lambda pair: flying_order(pair[0]))]
+
+
 def _flight(outcomes: Sequence[Outcome]) -> _Flight | None:
     if not outcomes:
         return None
-    states = [outcome.state for outcome in outcomes if outcome.detections is not None]
     experts = Counter(o.detections.expert for o in outcomes if o.detections is not None)
-    rows = [[name, str(n), f"{100 * n / len(states):.0f}"] for name, n in experts.most_common()]
+    rows = [[name, str(n), f"{100 * n / experts.total():.0f}"] for name, n in experts.most_common()]
     spent_ms = np.array([o.latency_ms for o in outcomes if o.latency_ms is not None])
     return _Flight(
         frames=len(outcomes),
-        judged=len(states),
-        telemetry_gaps=sum(None in (state.altitude_m, state.pitch_deg) for state in states),
+        judged=experts.total(),
+        telemetry_gaps=sum(outcome.lacked_telemetry for outcome in outcomes),
         experts=tables.Table("Who answered", ("Expert", "Frames", "%"), rows),
         timeline=charts.timeline_chart(outcomes),
         latency=Latency.of(outcomes),

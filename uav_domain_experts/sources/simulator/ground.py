@@ -64,4 +64,4 @@ def ground_texture(rng: Generator, night: bool) -> Image:
             path = _strip(*sorted((side * PAVEMENT_EDGE_M, side * TILE_M / 2)))
             rows = slice(row, row + 2 * TEXELS_PER_M)
             ground[rows, path] = road - 20 + 4 * broad[rows, path]
-    return cv2.convertScaleAbs(np.maximum(ground, 0))
+    return np.asarray(ground.clip(0, 255), np.uint8)

@@ -16,7 +16,7 @@ Points = NDArray[np.float64]
 _Point = tuple[float, float, float]
 
 _DIRECTIONS = np.array([step for step in itertools.product((-1, 0, 1), repeat=3) if any(step)])
-_BALL = _DIRECTIONS / np.linalg.norm(_DIRECTIONS, axis=1, keepdims=True)
+_BALL: Points = _DIRECTIONS / np.linalg.norm(_DIRECTIONS, axis=1, keepdims=True)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -42,7 +42,7 @@ def _hull(level: float, *outlines: Points) -> Part:
 
 
 def _wheel(forward: float, right: float, radius: float, half_width: float) -> Points:
-    return _BALL * (radius, half_width, radius) + (forward, right, radius)
+    return np.array(_BALL * (radius, half_width, radius) + (forward, right, radius))
 
 
 def _axles(places: tuple[float, ...], half_track: float, radius: float, level: float) -> list[Part]:
