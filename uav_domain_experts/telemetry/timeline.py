@@ -80,6 +80,10 @@ class Telemetry:
         """When a source's latest message arrived, whether or not its values could be used."""
         return self._heard_ns.get(source_name)
 
+    def hear(self, topic: str, arrival_ns: int) -> None:
+        """Note that a topic is not silent, without the cost of reading its message."""
+        self._heard_ns[self.sources[topic].name] = arrival_ns
+
     def add(self, topic: str, message: Any, arrival_ns: int) -> None:
         """Take in a message from one of `topics`."""
         source = self.sources[topic]
