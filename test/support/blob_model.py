@@ -6,9 +6,9 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from uav_domain_experts.core.domains import Band, Domain
+from uav_domain_experts.core.tensors import DenseDecoder
 from uav_domain_experts.inference.bundle import Bundle
 from uav_domain_experts.inference.manifest import (
-    DenseDecoder,
     Expert,
     ImageInput,
     Manifest,

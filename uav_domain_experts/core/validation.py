@@ -1,8 +1,16 @@
-"""pydantic's findings as one line that a user can act on."""
+"""Validated parts of files, and pydantic's findings as one line that a user can act on."""
 
-from pydantic import ValidationError
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 _MOST_SHOWN = 5
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 def describe(error: ValidationError) -> str:

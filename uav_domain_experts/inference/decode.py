@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from uav_domain_experts.core.detections import Detections
 from uav_domain_experts.core.errors import ModelError
-from uav_domain_experts.inference.manifest import DenseDecoder
+from uav_domain_experts.core.tensors import DenseDecoder
 from uav_domain_experts.inference.preprocess import Placement
 
 MAX_DETECTIONS = 500

@@ -2,19 +2,16 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from uav_domain_experts.core.domains import GENERALIST, Domain
+from uav_domain_experts.core.tensors import DenseDecoder
+from uav_domain_experts.core.validation import Fraction, Section
 
 FORMAT_VERSION = 1
 MAX_INPUT_SIDE = 8192
 
 Side = Annotated[int, Field(gt=0, le=MAX_INPUT_SIDE)]
-Fraction = Annotated[float, Field(ge=0, le=1)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class ImageInput(Section):
@@ -52,30 +49,13 @@ class TrainingCamera(Section):
 class TelemetryUse(Section):
     """The values that the model has seen, ends included. Any other counts as unknown.
 
-    `tensor`, if any, is float32 (1, 3): altitude in metres, pitch in degrees and 1 for night or 0
-    for day, each `UNKNOWN` where it is not known.
+    `tensor` names the model's flight input, if it has one.
     """
 
     tensor: str | None = None
     altitude_m: tuple[float, float] | None = (0.0, 1000.0)
     pitch_deg: tuple[float, float] | None = (0.0, 90.0)
     night: tuple[bool, ...] = (False, True)
-
-
-UNKNOWN = -1.0
-
-
-class DenseDecoder(Section):
-    """One map (1, classes + 4, rows, columns), with a cell every `stride` pixels.
-
-    A cell holds class logits, then the box's left, top, right and bottom as offsets in pixels from
-    the cell's centre.
-    """
-
-    kind: Literal["dense"] = "dense"
-    tensor: str = "predictions"
-    stride: int = Field(gt=0)
-    nms_iou: Fraction = 0.6
 
 
 class Expert(Section):

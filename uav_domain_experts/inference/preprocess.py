@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from uav_domain_experts.core.errors import ImageError
 from uav_domain_experts.core.flight import FlightState
 from uav_domain_experts.core.pixels import MAX_IMAGE_PIXELS, Image, to_bgr, to_grey
-from uav_domain_experts.inference.manifest import UNKNOWN, ImageInput, TelemetryUse, TrainingCamera
+from uav_domain_experts.core.tensors import UNKNOWN
+from uav_domain_experts.inference.manifest import ImageInput, TelemetryUse, TrainingCamera
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
-from uav_domain_experts.inference.manifest import DenseDecoder
+from uav_domain_experts.core.tensors import DenseDecoder
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Network(nn.Module, ABC):
     """A backbone of stages, and a head that reads the outputs of the last few.
 
     Images are float (batch, channels, height, width) with levels in 0..255, grey or RGB. `flight`
-    is (batch, 3), as `inference.manifest.TelemetryUse` describes it.
+    is (batch, 3), as `core.tensors.UNKNOWN` describes it.
     """
 
     stages: nn.ModuleList

@@ -10,7 +10,7 @@ from timm.utils import reparameterize_model
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from uav_domain_experts.inference.manifest import UNKNOWN, DenseDecoder
+from uav_domain_experts.core.tensors import UNKNOWN, DenseDecoder
 from uav_domain_experts.networks.base import Network, Targets
 from uav_domain_experts.networks.dense_loss import dense_loss, imitation_loss
 

@@ -23,7 +23,11 @@ def write_bundle(run: Run, trained: Trained, path: Path) -> Bundle:
     held_out = match_routed(run, trained, run.parts.held_out)
     best = Curve.of(held_out).best_f1()
     threshold = round(best.threshold, 2) if best else _THRESHOLD_OF_A_BLIND_MODEL
-    accuracy = [_accuracy(held_out, "held out of training; used to stop and to gate", threshold)]
+    accuracy = [
+        _accuracy(
+            held_out, "held-out frames, which stopped training and gated the experts", threshold
+        )
+    ]
     if run.parts.validation:
         validation = match_routed(run, trained, run.parts.validation)
         accuracy.append(_accuracy(validation, "the dataset's validation split", threshold))

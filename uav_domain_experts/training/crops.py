@@ -10,7 +10,8 @@ from torch import Tensor
 
 from uav_domain_experts.core.domains import Domain
 from uav_domain_experts.core.errors import TrainingError
-from uav_domain_experts.inference.manifest import UNKNOWN, TelemetryUse
+from uav_domain_experts.core.tensors import UNKNOWN
+from uav_domain_experts.inference.manifest import TelemetryUse
 from uav_domain_experts.networks.base import Targets
 from uav_domain_experts.training import telemetry
 from uav_domain_experts.training.examples import Example

@@ -8,7 +8,8 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
-from uav_domain_experts.inference.manifest import UNKNOWN, Manifest
+from uav_domain_experts.core.tensors import UNKNOWN
+from uav_domain_experts.inference.manifest import Manifest
 from uav_domain_experts.networks.base import Network
 
 _OPSET = 18

@@ -8,9 +8,9 @@ from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_v
 
 from uav_domain_experts.core.domains import Axis, AxisName
 from uav_domain_experts.core.errors import TrainingError
-from uav_domain_experts.core.validation import describe
+from uav_domain_experts.core.validation import Fraction, Section, describe
 from uav_domain_experts.datasets.splitting import Grouping
-from uav_domain_experts.inference.manifest import MAX_INPUT_SIDE, Fraction, Section, TrainingCamera
+from uav_domain_experts.inference.manifest import MAX_INPUT_SIDE, TrainingCamera
 
 _MAX_RECIPE_BYTES = 2**20
 
@@ -127,14 +127,17 @@ class Recipe(Section):
     experts: Experts | None = None
 
 
-def read_recipe(path: Path) -> Recipe:
+def read_recipe(path: Path, dataset: Path | None = None) -> Recipe:
+    """`dataset` takes the place of the one that the recipe names."""
     try:
         if path.stat().st_size > _MAX_RECIPE_BYTES:
             raise TrainingError(f"{path} is over the {_MAX_RECIPE_BYTES:,} byte limit of a recipe")
-        return Recipe.model_validate(yaml.safe_load(path.read_bytes()))
+        recipe = Recipe.model_validate(yaml.safe_load(path.read_bytes()))
     except OSError as error:
         raise TrainingError(f"cannot read the recipe {path}: {error.strerror}") from error
     except yaml.YAMLError as error:
         raise TrainingError(f"{path} is not YAML: {error}") from error
     except ValidationError as error:
         raise TrainingError(f"{path}: {describe(error)}") from error
+    data = recipe.data.model_copy(update={"dataset": dataset or recipe.data.dataset})
+    return recipe.model_copy(update={"data": data})

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from uav_domain_experts.inference.manifest import UNKNOWN
+from uav_domain_experts.core.tensors import UNKNOWN
 from uav_domain_experts.networks.base import Network
 from uav_domain_experts.training.augment import render
 from uav_domain_experts.training.crops import Crops
