@@ -11,7 +11,7 @@ from uav_domain_experts.inference.detector import Detector
 from uav_domain_experts.inference.preprocess import checked_image
 from uav_domain_experts.messages.images import CameraInfo, ImageMessage, decode_image
 from uav_domain_experts.messages.stamps import Header, stamp_ns
-from uav_domain_experts.pipeline.routing import Router, RoutingSettings
+from uav_domain_experts.pipeline.routing import Route, Router, RoutingSettings
 from uav_domain_experts.telemetry.lens import Lens, LensSettings
 from uav_domain_experts.telemetry.settings import TelemetrySettings
 from uav_domain_experts.telemetry.timeline import Telemetry
@@ -48,6 +48,28 @@ class FrameResult:
     focal_assumed: bool
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class RoutedFrame:
+    """A frame with its expert chosen. Detecting keeps no state, so any thread may do it."""
+
+    frame: Frame
+    header: Header | None
+    route: Route
+    detector: Detector
+    decode_ms: float
+    telemetry_ms: float
+
+    def detect(self, twin: Detector | None = None) -> FrameResult:
+        """`twin` is another copy of the detector, to run in its place."""
+        frame, started = self.frame, time.perf_counter()
+        found = (twin or self.detector).detect(
+            frame.image, frame.state, focal_px=frame.focal_px, expert=self.route.expert
+        )
+        timings = Timings(self.decode_ms, self.telemetry_ms, 1000 * (time.perf_counter() - started))
+        focal_assumed = frame.camera is None
+        return FrameResult(frame, found, self.header, timings, self.route.fallback, focal_assumed)
+
+
 class FlightPipeline:
     """Frames come one at a time. Telemetry, CameraInfo and a new `detector` may come at any time.
 
@@ -71,6 +93,10 @@ class FlightPipeline:
 
     def process(self, message: ImageMessage, arrival_ns: int) -> FrameResult:
         """Raises `ImageError` for a frame that cannot be judged. It never waits for telemetry."""
+        return self.route(message, arrival_ns).detect()
+
+    def route(self, message: ImageMessage, arrival_ns: int) -> RoutedFrame:
+        """The half of `process` that depends on what came before."""
         started = time.perf_counter()
         image = decode_image(message)
         decoded = time.perf_counter()
@@ -78,18 +104,18 @@ class FlightPipeline:
         state, provenance = self.telemetry.state_at(stamp, arrival_ns)
         camera = self._lens.camera(image.shape[1], image.shape[0])
         frame = Frame(image, stamp, state, camera, provenance)
-        return self._detect(frame, message.header, started, decoded)
+        return self._route(frame, message.header, started, decoded)
 
     def process_frame(self, frame: Frame) -> FrameResult:
         """For a frame that already has its state: from a video, a photo or a dataset."""
         started = time.perf_counter()
         height, width = checked_image(frame.image).shape[:2]
         camera = self._lens.camera(width, height, frame.camera)
-        return self._detect(replace(frame, camera=camera), None, started, started)
+        return self._route(replace(frame, camera=camera), None, started, started).detect()
 
-    def _detect(
+    def _route(
         self, frame: Frame, header: Header | None, started: float, decoded: float
-    ) -> FrameResult:
+    ) -> RoutedFrame:
         if is_flat(frame.image):
             raise ImageError(
                 "the frame is one flat level, as when a thermal camera's shutter closes"
@@ -100,13 +126,5 @@ class FlightPipeline:
         route = self._router.route(
             frame.state, lambda state: detector.view(frame.image.shape, state, frame.focal_px)
         )
-        routed = time.perf_counter()
-        found = detector.detect(
-            frame.image, frame.state, focal_px=frame.focal_px, expert=route.expert
-        )
-        timings = Timings(
-            decode_ms=1000 * (decoded - started),
-            telemetry_ms=1000 * (routed - decoded),
-            detect_ms=1000 * (time.perf_counter() - routed),
-        )
-        return FrameResult(frame, found, header, timings, route.fallback, frame.camera is None)
+        spent_ms = 1000 * (decoded - started), 1000 * (time.perf_counter() - decoded)
+        return RoutedFrame(frame, header, route, detector, *spent_ms)

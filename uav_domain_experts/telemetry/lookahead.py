@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 from uav_domain_experts.core.flight import FlightState, Provenance
 from uav_domain_experts.telemetry.timeline import Telemetry
@@ -17,12 +17,6 @@ _MAX_HELD = 256
 _INTERPOLATED = ("altitude_m", "pitch_deg", "latitude_deg", "velocity_north_mps")
 
 
-class _Wait(NamedTuple):
-    stamp_ns: int | None
-    arrival_ns: int
-    sources: set[str]
-
-
 class Lookahead(Generic[T]):
     """Gives frames their state in order, interpolated between the samples on both sides.
 
@@ -33,30 +27,34 @@ class Lookahead(Generic[T]):
 
     def __init__(self, telemetry: Telemetry) -> None:
         self._telemetry = telemetry
-        self._held: deque[tuple[T, _Wait]] = deque()
+        self._held: deque[tuple[T, int | None, int]] = deque()
+        self._awaited: list[str] = []  # Sources of the first frame that have not passed it yet.
 
     def hold(self, frame: T, stamp_ns: int | None, arrival_ns: int) -> None:
-        _, provenance = self._telemetry.state_at(stamp_ns, arrival_ns)
-        sources = {provenance[name].source for name in _INTERPOLATED if name in provenance}
-        self._held.append((frame, _Wait(stamp_ns, arrival_ns, sources)))
+        self._held.append((frame, stamp_ns, arrival_ns))
 
     def due(self, now_ns: int) -> Iterator[tuple[T, FlightState, Mapping[str, Provenance]]]:
-        while self._held and self._is_over(self._held[0][1], now_ns):
-            yield self._release()
+        while self._held:
+            frame, stamp_ns, arrival_ns = self._held[0]
+            waited_ns = now_ns - arrival_ns
+            in_time = -_SHORTEST_WAIT_NS < waited_ns < _LONGEST_WAIT_NS
+            may_wait = in_time and len(self._held) <= _MAX_HELD
+            if may_wait and (waited_ns < _SHORTEST_WAIT_NS or self._is_awaiting(arrival_ns)):
+                return
+            state, provenance = self._telemetry.state_at(stamp_ns, arrival_ns)
+            self._awaited = [provenance[key].source for key in _INTERPOLATED if key in provenance]
+            if may_wait and self._is_awaiting(arrival_ns):
+                return
+            self._held.popleft()
+            self._awaited = []
+            yield frame, state, provenance
 
     def drain(self) -> Iterator[tuple[T, FlightState, Mapping[str, Provenance]]]:
+        self._awaited = []
         while self._held:
-            yield self._release()
+            frame, stamp_ns, arrival_ns = self._held.popleft()
+            yield frame, *self._telemetry.state_at(stamp_ns, arrival_ns)
 
-    def _is_over(self, wait: _Wait, now_ns: int) -> bool:
-        waited_ns = now_ns - wait.arrival_ns
-        if not -_SHORTEST_WAIT_NS < waited_ns < _LONGEST_WAIT_NS or len(self._held) > _MAX_HELD:
-            return True
-        return waited_ns >= _SHORTEST_WAIT_NS and all(
-            (self._telemetry.last_heard_ns(source) or 0) >= wait.arrival_ns
-            for source in wait.sources
-        )
-
-    def _release(self) -> tuple[T, FlightState, Mapping[str, Provenance]]:
-        frame, wait = self._held.popleft()
-        return frame, *self._telemetry.state_at(wait.stamp_ns, wait.arrival_ns)
+    def _is_awaiting(self, arrival_ns: int) -> bool:
+        heard_ns = map(self._telemetry.last_heard_ns, self._awaited)
+        return any(ns is not None and ns < arrival_ns for ns in heard_ns)
