@@ -5,6 +5,7 @@ import pytest
 from support.scoring import detected, labelled
 
 from uav_domain_experts.core.domains import Axis
+from uav_domain_experts.evaluation import bootstrap
 from uav_domain_experts.evaluation.bootstrap import Bootstrap, resampling_units
 from uav_domain_experts.evaluation.boxes import Found
 from uav_domain_experts.evaluation.matching import match
@@ -70,6 +71,18 @@ def test_the_interval_is_that_of_rescoring_the_drawn_flights(protocol):
     found = compare(records, *models, protocol, resamples=20)
     ours = (found.overall.ap, found.overall.ap50, found.domain_mean.ap50)
     assert np.array([(d.value, d.low, d.high) for d in ours]) == pytest.approx(expected, abs=1e-6)
+
+
+def test_coarse_curves_give_nearly_the_same_interval(monkeypatch):
+    records = flights(20, 60)
+    models = guesses(records, 0.7, 1), guesses(records, 0.75, 2)
+    coarse = compare(records, *models, resamples=50).overall.ap
+    monkeypatch.setattr(bootstrap, "_MOST_STEPS", 10**6)
+    exact = compare(records, *models, resamples=50).overall.ap
+    assert coarse != exact
+    assert coarse.value == pytest.approx(exact.value)
+    margin = 0.05 * (exact.high - exact.low)
+    assert (coarse.low, coarse.high) == pytest.approx((exact.low, exact.high), abs=margin)
 
 
 def test_verdicts():

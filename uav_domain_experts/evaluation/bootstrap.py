@@ -19,7 +19,7 @@ _ENOUGH_FLIGHTS = 10
 _RUNS = 20
 _ENOUGH_UNITS = 5
 """With objects in fewer units than this, a slice gets no interval."""
-_VALUES_AT_ONCE = 1 << 17
+_MOST_STEPS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,32 +135,29 @@ class Bootstrap:
         return counts
 
     def _average_precision(self, matches: Matches, rows: Ints, iou: int, objects: Floats) -> Floats:
-        """Hits with no false alarm between them are taken as one step, which changes no area."""
+        """Hits with no false alarm between them are taken as one step, which changes no area.
+
+        A curve with very many steps is resampled coarsely, and then moved to its exact value.
+        """
         hits, alarms = matches.hits[0, iou, rows], matches.false_alarms[0, iou, rows]
         if not hits.any():
             return np.zeros(len(self._draws))
+        sampled = matches.protocol.sampled
+        exact = average_precision(
+            hits.cumsum()[hits], alarms.cumsum()[hits], objects[0], sampled=sampled
+        )
         counted = np.flatnonzero((hits | alarms)[: np.flatnonzero(hits)[-1] + 1])
         hits, units = hits[counted], self._units[matches.found.frames[rows[counted]]]
         steps = np.cumsum(np.diff(hits.astype(int), prepend=0) < 0)
-        shape = (self._draws.shape[1], steps[-1] + 1)
+        shape = self._draws.shape[1], min(steps[-1] + 1, _MOST_STEPS)
+        cells = units * shape[1] + steps * shape[1] // (steps[-1] + 1)
         hit_totals, alarm_totals = (
-            np.bincount(cells, minlength=math.prod(shape))
-            .reshape(shape)
-            .cumsum(axis=1, dtype=float)
-            for cells in ((units * shape[1] + steps)[chosen] for chosen in (hits, ~hits))
+            self._draws
+            @ np.bincount(part, minlength=math.prod(shape)).reshape(shape).cumsum(axis=1)
+            for part in (cells[hits], cells[~hits])
         )
-        batch = max(16, _VALUES_AT_ONCE // shape[1])
-        return np.concatenate(
-            [
-                average_precision(
-                    self._draws[start : start + batch] @ hit_totals,
-                    self._draws[start : start + batch] @ alarm_totals,
-                    objects[start : start + batch, None],
-                    sampled=matches.protocol.sampled,
-                )
-                for start in range(0, len(self._draws), batch)
-            ]
-        )
+        drawn = average_precision(hit_totals, alarm_totals, objects[:, None], sampled=sampled)
+        return np.add(drawn, exact - drawn[0])
 
 
 def _difference(name: str, gains: Floats, enough: bool) -> SliceDifference:
