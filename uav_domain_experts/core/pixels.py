@@ -15,7 +15,8 @@ MAX_IMAGE_PIXELS = 2**27
 _SAMPLES_PER_SIDE = 128
 _TAIL = 0.001
 _MIN_SPAN_COUNTS = 64
-_CHROMA_LEVELS = 12
+_WARM_SPAN_COUNTS = 1024
+_CHROMA_LEVELS = 8
 _COLOURED_SHARE = 0.25
 
 
@@ -28,15 +29,15 @@ def to_uint8(image: Image) -> Image:
     """Stretch 16-bit counts over 0..255, whatever their unit. 8-bit images pass unchanged.
 
     The range comes from a median-filtered copy, so hot and dead pixels do not flatten the scene.
-    A warm object, however small a part of the frame, may widen the range up to threefold before
-    it saturates: a lone person keeps their shape, and a fire does not black out the rest.
+    A warm object, however small a part of the frame, widens the range, but only so far before it
+    saturates: a lone person keeps their shape, and a fire does not black out the rest.
     """
     if image.dtype == np.uint8:
         return image
     smooth = cv2.medianBlur(np.ascontiguousarray(image), 3)
     low, high = np.quantile(_sample(smooth, _SAMPLES_PER_SIDE), [_TAIL, 1 - _TAIL])
     span = max(high - low, _MIN_SPAN_COUNTS)  # A bare field must not become amplified noise.
-    span = float(np.clip(float(smooth.max()) - low, span, 3 * span))
+    span = float(np.clip(float(smooth.max()) - low, span, max(3 * span, _WARM_SPAN_COUNTS)))
     return cv2.addWeighted(image, 255 / span, image, 0, -255 * low / span, dtype=cv2.CV_8U)
 
 

@@ -1,6 +1,6 @@
 """What the Detector needs from a runtime."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
@@ -9,8 +9,6 @@ Tensors = Mapping[str, NDArray[Any]]
 
 
 class Graph(Protocol):
-    input_names: Sequence[str]
-
     def run(self, tensors: Tensors) -> Tensors:
         """Take the inputs from `tensors` by name. The outputs are valid until the next run."""
         ...

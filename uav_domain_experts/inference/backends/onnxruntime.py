@@ -13,11 +13,11 @@ import onnxruntime as ort
 class OnnxRuntimeGraph:
     def __init__(self, onnx: bytes, options: ort.SessionOptions) -> None:
         self._session = ort.InferenceSession(onnx, options, providers=["CPUExecutionProvider"])
-        self.input_names = [port.name for port in self._session.get_inputs()]
+        self._input_names = [port.name for port in self._session.get_inputs()]
         self._output_names = [port.name for port in self._session.get_outputs()]
 
     def run(self, tensors: Tensors) -> Tensors:
-        outputs = self._session.run(None, {name: tensors[name] for name in self.input_names})
+        outputs = self._session.run(None, {name: tensors[name] for name in self._input_names})
         return dict(zip(self._output_names, outputs, strict=True))
 
 

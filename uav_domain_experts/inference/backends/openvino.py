@@ -1,14 +1,14 @@
 """OpenVINO on the CPU."""
 
 import sys
-from types import ModuleType
+from typing import Any
 
 from uav_domain_experts.inference.backends.base import Tensors
 
 _CONVERTER = "openvino.tools.ovc"
 
 
-def _import_runtime() -> ModuleType:
+def _import_runtime() -> Any:
     """Import OpenVINO without its model converter, which reports usage as soon as it is loaded."""
     hidden = _CONVERTER not in sys.modules
     if hidden:
@@ -18,22 +18,21 @@ def _import_runtime() -> ModuleType:
     finally:
         if hidden:
             del sys.modules[_CONVERTER]
-    runtime: ModuleType = openvino
-    return runtime
+    return openvino
 
 
 ov = _import_runtime()
 
 
 class OpenVinoGraph:
-    def __init__(self, core: "ov.Core", onnx: bytes, config: dict[str, object]) -> None:  # type: ignore[name-defined]
+    def __init__(self, core: Any, onnx: bytes, config: dict[str, object]) -> None:
         compiled = core.compile_model(core.read_model(onnx), "CPU", config)
         self._request = compiled.create_infer_request()
-        self.input_names = [port.any_name for port in compiled.inputs]
+        self._input_names = [port.any_name for port in compiled.inputs]
         self._output_names = [port.names for port in compiled.outputs]
 
     def run(self, tensors: Tensors) -> Tensors:
-        inputs = [tensors[name] for name in self.input_names]
+        inputs = [tensors[name] for name in self._input_names]
         outputs = self._request.infer(inputs, share_inputs=True, share_outputs=True).values()
         return {
             name: output
