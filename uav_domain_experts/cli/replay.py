@@ -1,3 +1,123 @@
+"""`uav-experts replay`."""
+
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from uav_domain_experts.cli import scoring
+from uav_domain_experts.cli import source_options as source
+from uav_domain_experts.cli.console import JsonOption, print_json, progress, remark
+from uav_domain_experts.core.errors import SettingError
+
 app = typer.Typer()
+
+
+@app.command()
+def replay(
+    path: Annotated[Path, typer.Argument(metavar="BAG", help="A bag's folder, or its one file.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(help="A new folder for the detections. [default: BAG-replay, here]"),
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="A shipped bundle's name, or a folder. [default: thermal]")
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="The lowest score kept. [default: the model's own]")
+    ] = None,
+    backend: Annotated[str | None, typer.Option(help="[default: the fastest present]")] = None,
+    video: Annotated[bool, typer.Option("--video", help="Also write an annotated video.")] = False,
+    dataset: Annotated[
+        Path | None, typer.Option(help="Score the frames that this dataset has labels for.")
+    ] = None,
+    by: scoring.By = None,
+    rename: scoring.Rename = None,
+    leak_check: scoring.LeakCheck = True,
+    frame_time_ms: Annotated[
+        float, typer.Option(help="What if the computer took this long for each frame?")
+    ] = 0.0,
+    telemetry_delay_s: Annotated[
+        float, typer.Option(help="What if the telemetry came this much later?")
+    ] = 0.0,
+    telemetry_gap: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FROM-TO", help="What if it were lost between these seconds?"),
+    ] = None,
+    without: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TOPIC", help="What if a topic, such as gimbal, or all, were silent?"),
+    ] = None,
+    image_topic: source.ImageTopic = None,
+    params_file: source.ParamsFile = None,
+    assignments: source.Assignments = None,
+    report: scoring.ReportFile = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a recorded flight through the flight code, and score it where there are labels."""
+    from uav_domain_experts.core.domains import Axis
+    from uav_domain_experts.datasets.store import Dataset
+    from uav_domain_experts.evaluation.assessment import Criteria
+    from uav_domain_experts.evaluation.handicap import Handicap, parse_gap
+    from uav_domain_experts.evaluation.replay import Replay
+    from uav_domain_experts.evaluation.review import Scoring, review
+    from uav_domain_experts.evaluation.team import Team
+    from uav_domain_experts.pipeline.live import LiveSettings
+    from uav_domain_experts.sources.bags import Bag
+    from uav_domain_experts.sources.parameters import read_settings
+
+    if report:
+        from uav_domain_experts.evaluation.report import Report, check_destination
+
+        check_destination(report)
+    chosen = {"model": model, "threshold": threshold, "backend": backend}
+    overrides = [f"{name}={value}" for name, value in chosen.items() if value is not None]
+    settings = read_settings(LiveSettings, params_file, [*(assignments or ()), *overrides])
+    handicap = Handicap(
+        frame_time_ms=frame_time_ms,
+        telemetry_delay_s=telemetry_delay_s,
+        gaps_s=[parse_gap(text) for text in telemetry_gap or ()],
+        without=without or (),
+    )
+    labels = None
+    if dataset:
+        opened = Dataset.open(dataset)
+        criteria = Criteria(protocol=opened.protocol, axes=[Axis.parse(text) for text in by or ()])
+        labels = Scoring(opened, criteria, scoring.renames(rename), leak_check)
+    elif by or rename:
+        raise SettingError("--by and --rename are for scoring, which needs a --dataset")
+    with Bag(path) as bag:
+        name = bag.path.resolve().name
+        out = out or Path(f"{name}-replay")
+        flight = Replay(bag, Team(settings), settings, image_topic)
+        found = review(flight, out, handicap, labels, video=video, progress=progress)
+
+    detector = flight.detector
+    used = f"{settings.model} on {detector.backend}, at threshold {detector.threshold:g}"
+    if as_json:
+        how = {
+            "model": settings.model,
+            "backend": detector.backend,
+            "threshold": detector.threshold,
+        }
+        print_json({**how, "out": str(out), **found.as_json(), "problems": list(bag.problems)})
+    else:
+        print(f"Replayed {name} with {used}\n")
+        scoring.show(found.table())
+        if found.assessment:
+            scoring.print_assessment(found.assessment)
+    for warning in found.warnings:
+        remark(f"Warning: {warning}")
+    remark(f"Wrote {out}")
+    if report:
+        Report(
+            title=f"Replay of {name}",
+            subtitle=used,
+            assessment=found.assessment,
+            read_image=labels.dataset.read_image if labels else None,
+            flights={title: flown.outcomes for title, flown in found.flights.items()},
+            latency_means="decoding, routing and detecting, on one core of this computer",
+            warnings=[*bag.problems, *found.warnings],
+            summary=found.table() if handicap else None,
+        ).write(report)
+        remark(f"Wrote {report}")

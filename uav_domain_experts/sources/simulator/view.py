@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -47,6 +48,11 @@ class Objects:
     slivers: NDArray[np.float64]
 
 
+class _Outline(NamedTuple):
+    pixels: Points
+    xyxy: Points
+
+
 class View:
     def __init__(self, world: World, camera: Camera, pose: Pose, time_s: float) -> None:
         self._world, self._camera = world, camera
@@ -59,8 +65,8 @@ class View:
         self._positions = world.positions(time_s)
         self._outlines = dict(self._project_bodies())
 
-    def _project_bodies(self) -> Iterator[tuple[int, Points]]:
-        """The pixels of each body that may be in view, the furthest first."""
+    def _project_bodies(self) -> Iterator[tuple[int, _Outline]]:
+        """The pixels of each body that is in view, the furthest first."""
         camera, offsets = self._camera, self._positions - self._eye
         centres = offsets @ self._projection.T
         depths = centres[:, 2:]
@@ -68,15 +74,16 @@ class View:
         limits = depths * (camera.width / 2, camera.height / 2) + _REACH_M * camera.focal_px
         near = np.flatnonzero((depths[:, 0] > _REACH_M) & (off_centre < limits).all(axis=1))
         for index in near[np.argsort(-np.linalg.norm(offsets[near], axis=1))]:
-            points = (self._world.bodies[index].points + offsets[index]) @ self._projection.T
-            yield int(index), points[:, :2] / points[:, 2:]
+            points = self._projection @ (self._world.bodies[index].points + offsets[index]).T
+            pixels = points[:2] / points[2]
+            least, most = pixels.min(axis=1), pixels.max(axis=1)
+            if most.min() > 0 and least[0] < camera.width and least[1] < camera.height:
+                yield int(index), _Outline(pixels.T, np.append(least, most))
 
     def objects(self) -> Objects:
         bodies = self._world.bodies
         rows = [index for index in sorted(self._outlines) if bodies[index].class_id is not None]
-        extents = [
-            (self._outlines[row].min(axis=0), self._outlines[row].max(axis=0)) for row in rows
-        ]
+        extents = [self._outlines[row].xyxy for row in rows]
         whole = np.reshape(extents, (-1, 4)) + np.repeat([-_GLOW_PX, _GLOW_PX], 2)
         xyxy = np.clip(whole, 0, [self._camera.width, self._camera.height] * 2)
         seen = np.prod((xyxy[:, 2:] - xyxy[:, :2]) / (whole[:, 2:] - whole[:, :2]), axis=1)
@@ -86,17 +93,14 @@ class View:
             np.array([bodies[index].class_id for index in identities], np.int64),
             identities,
             self._positions[identities, :2],
-            xyxy[(seen > 0) & (seen < 0.5)],
+            xyxy[seen < 0.5],
         )
 
     def render(self, ground: Image) -> Image:
         """The sharp scene. OpenCV puts a pixel's centre at whole numbers, and boxes at halves."""
-        size = (self._camera.width, self._camera.height)
         image = self._render_ground(ground)
-        for index, pixels in self._outlines.items():
-            if (pixels.max(axis=0) < 0).any() or (pixels.min(axis=0) > size).any():
-                continue
-            fixed = np.rint((pixels - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32)
+        for index, outline in self._outlines.items():
+            fixed = np.rint((outline.pixels - 0.5) * 2**_SUBPIXEL_BITS).astype(np.int32, order="C")
             for rows, level in self._world.bodies[index].parts:
                 hull = cv2.convexHull(fixed[rows])
                 cv2.fillConvexPoly(image, hull, (level,), cv2.LINE_8, _SUBPIXEL_BITS)

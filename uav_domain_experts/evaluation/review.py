@@ -1,0 +1,152 @@
+"""What a replay amounts to: its counts, its scores, and what a handicap costs."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from uav_domain_experts.core.errors import EvaluationError
+from uav_domain_experts.core.progress import Progress, quietly
+from uav_domain_experts.datasets.formats.rosbag import FrameFinder
+from uav_domain_experts.datasets.store import Dataset, Record
+from uav_domain_experts.evaluation.assessment import Assessment, Criteria, assess
+from uav_domain_experts.evaluation.handicap import Handicap
+from uav_domain_experts.evaluation.replay import Flown, Replay
+from uav_domain_experts.evaluation.runs import ClassJoin, Latency, check_renames
+from uav_domain_experts.evaluation.selection import seen_in_training, with_checked_labels
+from uav_domain_experts.evaluation.tables import Table
+
+_AS_RECORDED = "as recorded"
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """Counts of frames. Each is `judged`, `dropped` by a handicap, or `skipped` as unsound."""
+
+    frames: int
+    judged: int
+    dropped: int
+    skipped: int
+    without_telemetry: int
+    boxes: Mapping[str, int]
+    experts: Mapping[str, int]
+    fallbacks: Mapping[str, int]
+    frames_per_s: float
+    latency: Latency | None
+
+    @classmethod
+    def of(cls, flown: Flown) -> "Tally":
+        run = flown.run
+        return cls(
+            *(len(flown.outcomes), len(run.frames), len(flown.dropped), run.skipped),
+            sum(outcome.lacked_telemetry for outcome in flown.outcomes),
+            *(run.objects_per_class(), run.frames_per_expert(), dict(run.fallbacks)),
+            len(run.frames) / flown.seconds,
+            Latency.of(flown.outcomes),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Scoring:
+    dataset: Dataset
+    criteria: Criteria
+    renames: Mapping[str, str]
+    leak_check: bool = True
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Review:
+    """`flights` has the replay that was asked for, and after a handicapped one, the plain one."""
+
+    flights: Mapping[str, Flown]
+    assessment: Assessment | None
+    warnings: Sequence[str]
+
+    @property
+    def other_expert(self) -> int:
+        """The frames that both flights judged, but with different experts."""
+        return sum(
+            len({each.detections.expert for each in frame if each.detections is not None}) > 1
+            for frame in zip(*(flown.outcomes for flown in self.flights.values()), strict=True)
+        )
+
+    def as_json(self) -> dict[str, object]:
+        asked, *plain = (asdict(Tally.of(flown)) for flown in self.flights.values())
+        return {
+            **asked,
+            "as_recorded": {**plain[0], "other_expert": self.other_expert} if plain else None,
+            "scores": self.assessment and self.assessment.as_json(),
+            "warnings": list(self.warnings),
+        }
+
+    def table(self) -> Table:
+        columns = []
+        for tally in map(Tally.of, self.flights.values()):
+            counts = {"In the bag": tally.frames, "Judged": tally.judged, "Dropped": tally.dropped}
+            counts |= {"Unsound": tally.skipped, "No altitude or pitch": tally.without_telemetry}
+            counts |= {f"Judged by {name}": count for name, count in tally.experts.items()}
+            columns.append(Counter(counts | {"Boxes in them": sum(tally.boxes.values())}))
+        names = sorted({name: 0 for c in columns for name in c}, key=lambda n: n == "Boxes in them")
+        rows = [[name, *(str(column[name]) for column in columns)] for name in names]
+        if len(columns) > 1:
+            rows.append(["Judged by another expert", str(self.other_expert), "-"])
+        return Table("Frames", ("", *self.flights), rows)
+
+
+def review(
+    replay: Replay,
+    out: Path,
+    handicap: Handicap,
+    scoring: Scoring | None = None,
+    *,
+    video: bool = False,
+    progress: Progress = quietly,
+) -> Review:
+    """The outputs are those of the handicapped replay, where there is a handicap."""
+    model = replay.detector.bundle.path.resolve().name
+    names = [str(handicap), _AS_RECORDED] if handicap else [model]
+    scorer = scoring and _Scorer(replay, scoring, names)
+    replay = replace(replay, for_scoring=scoring is not None)
+    flights = [replay.fly(handicap, out, video=video, progress=progress)]
+    if handicap:
+        flights.append(replay.fly(progress=progress))
+    warnings = []
+    if flights[0].run.focal_assumed:
+        warnings.append("The lens is unknown, and was taken to be the training camera's.")
+    try:
+        assessment = scorer.assess(flights, progress) if scorer else None
+    except EvaluationError as error:
+        raise EvaluationError(f"the detections are in {out}, but {error}") from None
+    warnings += assessment.warnings if assessment else ()
+    return Review(dict(zip(names, flights, strict=True)), assessment, warnings)
+
+
+class _Scorer:
+    """Made before the replay, so that classes that cannot be joined fail at once."""
+
+    def __init__(self, replay: Replay, scoring: Scoring, names: Sequence[str]) -> None:
+        detector, labels = replay.detector, scoring.dataset.class_names
+        self._scoring, self._threshold = scoring, detector.threshold
+        check_renames(scoring.renames, [detector])
+        self._finder = FrameFinder(scoring.dataset, replay.bag)
+        self._joins = [ClassJoin(n, detector.class_names, labels, scoring.renames) for n in names]
+
+    def assess(self, flights: Sequence[Flown], progress: Progress) -> Assessment:
+        dataset = self._scoring.dataset
+        places: dict[Record, int] = {}
+        for place, outcome in enumerate(flights[0].outcomes):
+            if outcome.stamp_ns is not None and (record := self._finder.find(outcome.stamp_ns)):
+                places.setdefault(record, place)
+        if not places:
+            raise EvaluationError(
+                f"{dataset.root} has no frame of this bag: it must be recorded with the bag, "
+                "imported from it or exported to it"
+            )
+        records, warnings = with_checked_labels(list(places))
+        runs = [
+            join.run([flown.outcomes[places[record]] for record in records], self._threshold)
+            for join, flown in zip(self._joins, flights, strict=True)
+        ]
+        seen = seen_in_training(dataset, records, (), progress) if self._scoring.leak_check else ()
+        found = assess(records, dataset.class_names, runs, self._scoring.criteria, seen, progress)
+        return replace(found, warnings=[*warnings, *found.warnings])
