@@ -84,6 +84,14 @@ def test_damaged_messages_cost_only_themselves(tmp_path):
     assert all(word in " ".join(source.problems) for word in ("/mavros/altitude", "'nv24'"))
 
 
+def test_a_frame_of_no_size_is_left_out(tmp_path):
+    info, image = camera_on("", picture(), 500)
+    empty = replace(image, data=image.data.replace(b"\x20\0\0\0\x30\0\0\0", bytes(8), 1))
+    frames, problems = read_frames(write_bag(tmp_path, [info, empty, image]))
+    assert [frame.index for frame in frames] == [1]
+    assert "empty: 0x0" in problems[-1]
+
+
 def test_one_camera_needs_no_choice_among_its_forms(tmp_path):
     camera = camera_on("/cam", picture(), 500) + camera_on("/cam", encode_image(picture()), 500)
     debug = renamed(camera_on("", picture(seed=1), 1)[1:], "/image", "/debug_image")

@@ -162,6 +162,19 @@ def test_a_file_cut_short_keeps_what_came_before_the_cut(tmp_path, kind, share):
         assert len(messages) >= share * len(SENT) - 8
 
 
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
+def test_sqlite_rows_are_found_although_the_pages_that_lead_to_them_are_gone(tmp_path, share):
+    random = np.random.default_rng(0)
+    sizes = random.choice([30, 3000, 4080, 20_000], 1200)
+    sent = [("/camera0", ns, b"\0" + random.bytes(size)) for ns, size in enumerate(sizes)]
+    file = write_rosbag2(tmp_path / "bag", messages=sent)
+    file.write_bytes(file.read_bytes()[: int(file.stat().st_size * share)])
+    messages, (problem,) = read(file)
+    assert messages == sent[: len(messages)]
+    assert len(messages) / len(sent) == pytest.approx(share, abs=0.03)
+    assert "cut short" in problem
+
+
 def test_zeros_left_by_a_power_cut_are_not_taken_for_pixels(tmp_path):
     file = WRITERS["mcap"](tmp_path)
     data = file.read_bytes()

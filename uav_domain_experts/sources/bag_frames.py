@@ -7,6 +7,7 @@ from pathlib import Path
 
 from uav_domain_experts.core.errors import ImageError, SettingError, SourceError
 from uav_domain_experts.core.flight import FlightState, Provenance
+from uav_domain_experts.messages.codecs import check_size
 from uav_domain_experts.messages.images import (
     RAW_IMAGE,
     decode_image,
@@ -73,6 +74,7 @@ class BagFrames(FrameSource):
         message, is_raw = stored.message, stored.type == RAW_IMAGE
         original = original_file(message)
         size = message if is_raw else original or read_compressed(message)
+        check_size(size.width, size.height)
         return SourceFrame(
             index=index,
             name=self.frame_name(index),
