@@ -1,34 +1,43 @@
 """From a network's output tensors to boxes in the source image."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from uav_domain_experts.core.detections import Detections
 from uav_domain_experts.core.errors import ModelError
-from uav_domain_experts.core.tensors import DenseDecoder
+from uav_domain_experts.core.tensors import AnchorsDecoder, Decoder, DenseDecoder
 from uav_domain_experts.inference.preprocess import Placement
+from uav_domain_experts.inference.tables import (
+    MAX_CANDIDATES,
+    Outputs,
+    best_candidates,
+    finite,
+    table_candidates,
+)
 
 MAX_DETECTIONS = 500
 """Per frame. Beyond it the best are kept, and the result is marked `capped`."""
 
-_MAX_CANDIDATES = 3000
 _MIN_SIDE_PX = 1e-3
 
 
 def decode(
-    outputs: Mapping[str, NDArray[Any]],
-    decoder: DenseDecoder,
+    outputs: Outputs,
+    decoder: Decoder,
     class_count: int,
     threshold: float,
     placement: Placement,
 ) -> Detections:
     """The boxes that score at least `threshold`, best first."""
-    found = _dense_candidates(outputs[decoder.tensor], decoder.stride, class_count, threshold)
-    found = found.select(_suppress(found, decoder.nms_iou))
+    if isinstance(decoder, DenseDecoder):
+        found = _dense_candidates(outputs[decoder.tensor], decoder.stride, class_count, threshold)
+    else:
+        found = table_candidates(outputs, decoder, class_count, threshold, placement.input_size)
+    if isinstance(decoder, DenseDecoder | AnchorsDecoder):
+        found = found.select(_suppress(found, decoder.nms_iou))
+    else:
+        found = found.select(np.argsort(-found.scores, kind="stable"))
     xyxy = placement.to_source(found.xyxy)
     in_view = np.flatnonzero((xyxy[:, 2:] - xyxy[:, :2] > _MIN_SIDE_PX).all(axis=1))
     rows = in_view[:MAX_DETECTIONS]
@@ -44,15 +53,13 @@ def _dense_candidates(
             f"{class_count} classes need an output of shape (1, {class_count + 4}, rows, columns), "
             f"and the model gives {tensor.shape}"
         )
-    if not np.isfinite(tensor).all():
-        raise ModelError("the model's output is not finite")
-    cells = tensor.reshape(class_count + 4, -1)
+    cells = finite(tensor).reshape(class_count + 4, -1)
     logits = cells[:class_count].ravel()
     with np.errstate(divide="ignore"):
         picked = np.flatnonzero(logits >= np.log(threshold) - np.log1p(-threshold))
-    capped = len(picked) > _MAX_CANDIDATES
+    capped = len(picked) > MAX_CANDIDATES
     if capped:
-        picked = picked[np.argpartition(logits[picked], -_MAX_CANDIDATES)[-_MAX_CANDIDATES:]]
+        picked = best_candidates(picked, logits)
     class_ids, cell = np.divmod(picked, cells.shape[1])
     row, column = np.divmod(cell, tensor.shape[3])
     centres = (np.array([column, row, column, row], np.float32) + 0.5) * stride

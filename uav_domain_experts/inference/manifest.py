@@ -5,28 +5,40 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveFloat, model_validator
 
 from uav_domain_experts.core.domains import GENERALIST, Domain
-from uav_domain_experts.core.tensors import DenseDecoder
+from uav_domain_experts.core.tensors import Decoder, TableDecoder
 from uav_domain_experts.core.validation import Fraction, Section
 
 FORMAT_VERSION = 1
 MAX_INPUT_SIDE = 8192
 
 Side = Annotated[int, Field(gt=0, le=MAX_INPUT_SIDE)]
+Channels = Literal["grey", "bgr", "rgb"]
+Fit = Literal["corner", "centre", "stretch"]
+Resampling = Literal["halving", "bilinear", "antialiased"]
+CameraKind = Literal["thermal", "colour"]
 
 
 class ImageInput(Section):
     """A float32 tensor (1, channels, height, width) of `(level - mean) / std`, levels in 0..255.
 
-    The frame keeps its proportions and sits in the top left corner, with `pad_level` round it.
+    The frame is stretched over the input, or keeps its proportions and sits in the top left corner
+    or the centre, with `pad_level` round it. With `size_step`, the width and height are upper
+    limits, and the padding goes only to the next multiple of the step.
+
+    `resampling` is what the model was trained with: `bilinear` is OpenCV's, `antialiased` is
+    Pillow's bilinear filter, and `halving` is OpenCV's after halving as often as fits.
     """
 
     tensor: str = "image"
     width: Side
     height: Side
-    channels: Literal["grey", "bgr", "rgb"]
+    channels: Channels
     mean: tuple[float, ...] = (0.0,)
     std: tuple[PositiveFloat, ...] = (1.0,)
     pad_level: int = Field(default=114, ge=0, le=255)
+    fit: Fit = "corner"
+    size_step: Side | None = None
+    resampling: Resampling = "halving"
 
     @property
     def channel_count(self) -> int:
@@ -36,13 +48,15 @@ class ImageInput(Section):
     def _check_lengths(self) -> "ImageInput":
         if not {len(self.mean), len(self.std)} <= {1, self.channel_count}:
             raise ValueError("mean and std need one value, or one for each channel")
+        if self.size_step and (self.width % self.size_step or self.height % self.size_step):
+            raise ValueError("width and height must be multiples of size_step")
         return self
 
 
 class TrainingCamera(Section):
     """`focal_px` is in pixels of the network's input. Without it, altitudes are taken as given."""
 
-    kind: Literal["thermal", "colour"]
+    kind: CameraKind
     focal_px: PositiveFloat | None = None
 
 
@@ -96,7 +110,7 @@ class Manifest(Section):
     camera: TrainingCamera
     image: ImageInput
     telemetry: TelemetryUse = TelemetryUse()
-    decoder: DenseDecoder
+    decoder: Decoder
     static_shapes: bool = True
     trunk: str | None = None
     generalist: str
@@ -112,7 +126,7 @@ class Manifest(Section):
 
     @property
     def files(self) -> list[str]:
-        optional = (self.trunk, self.weights and self.weights.file)
+        optional = (self.trunk, self.weights.file if self.weights else None)
         return [*filter(None, optional), *self.heads.values()]
 
     @model_validator(mode="after")
@@ -121,4 +135,12 @@ class Manifest(Section):
             raise ValueError(f"experts need different names, other than {GENERALIST!r}")
         if len(set(self.class_names)) != len(self.class_names):
             raise ValueError("a class name is given twice")
+        return self
+
+    @model_validator(mode="after")
+    def _check_skipped_classes(self) -> "Manifest":
+        skipped = self.decoder.skipped_classes if isinstance(self.decoder, TableDecoder) else ()
+        total = len(self.class_names) + len(skipped)
+        if len(set(skipped)) != len(skipped) or any(number >= total for number in skipped):
+            raise ValueError(f"skipped_classes must be different numbers under {total}")
         return self

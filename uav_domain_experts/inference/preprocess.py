@@ -11,34 +11,51 @@ from uav_domain_experts.core.errors import ImageError
 from uav_domain_experts.core.flight import FlightState
 from uav_domain_experts.core.pixels import MAX_IMAGE_PIXELS, Image, to_bgr, to_grey
 from uav_domain_experts.core.tensors import UNKNOWN
-from uav_domain_experts.inference.manifest import ImageInput, TelemetryUse, TrainingCamera
+from uav_domain_experts.inference.manifest import (
+    ImageInput,
+    Resampling,
+    TelemetryUse,
+    TrainingCamera,
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Placement:
-    """Where a frame of `source_size` lies in the input: at its corner, with `size`. Width first."""
+    """A frame of `source_size` lies in the input at `origin`, with `size`. Width comes first."""
 
     source_size: tuple[int, int]
     size: tuple[int, int]
     scale: float
+    input_size: tuple[int, int]
+    origin: tuple[int, int] = (0, 0)
 
     @classmethod
     def of(cls, shape: tuple[int, ...], spec: ImageInput) -> "Placement":
         height, width = shape[:2]
+        whole = (spec.width, spec.height)
+        if spec.fit == "stretch":
+            mean_scale = math.sqrt(spec.width / width * spec.height / height)
+            return cls((width, height), whole, mean_scale, whole)
         scale = min(spec.width / width, spec.height / height)
         size = (max(1, round(width * scale)), max(1, round(height * scale)))
-        return cls((width, height), size, scale)
+        if step := spec.size_step:
+            whole = (size[0] + -size[0] % step, size[1] + -size[1] % step)
+        centred = ((whole[0] - size[0]) // 2, (whole[1] - size[1]) // 2)
+        return cls((width, height), size, scale, whole, centred if spec.fit == "centre" else (0, 0))
 
     @property
     def _box_scale(self) -> NDArray[np.float32]:
         return np.array(self.size * 2, np.float32) / np.array(self.source_size * 2, np.float32)
 
     def to_input(self, xyxy: NDArray[np.float32]) -> NDArray[np.float32]:
-        return xyxy * self._box_scale
+        placed: NDArray[np.float32] = xyxy * self._box_scale
+        placed += np.array(self.origin * 2, np.float32)
+        return placed
 
     def to_source(self, xyxy: NDArray[np.float32]) -> NDArray[np.float32]:
         limits = np.array(self.source_size * 2, np.float32)
-        return np.minimum(np.maximum(xyxy / self._box_scale, 0), limits)
+        xyxy = (xyxy - np.array(self.origin * 2, np.float32)) / self._box_scale
+        return np.minimum(np.maximum(xyxy, 0), limits, out=xyxy)
 
 
 def checked_image(image: Image) -> Image:
@@ -58,33 +75,40 @@ def checked_image(image: Image) -> Image:
 
 def fit(image: Image, placement: Placement, spec: ImageInput, *, invert: bool = False) -> Image:
     """An 8-bit frame resized and padded to the input, as uint8 (channels, height, width)."""
-    image = _resize(to_grey(image) if spec.channels == "grey" else image, placement.size)
+    image = to_grey(image) if spec.channels == "grey" else image
+    image = _resize(image, placement.size, spec.resampling)
     if invert:
         image = cv2.bitwise_not(image)
     planes = image[None] if spec.channels == "grey" else to_bgr(image).transpose(2, 0, 1)
     if spec.channels == "rgb":
         planes = planes[::-1]
-    if placement.size == (spec.width, spec.height):
+    if placement.size == placement.input_size:
         return planes
-    padded = np.full((spec.channel_count, spec.height, spec.width), spec.pad_level, np.uint8)
-    padded[:, : planes.shape[1], : planes.shape[2]] = planes
+    (left, top), (width, height) = placement.origin, placement.size
+    padded = np.full((spec.channel_count, *placement.input_size[::-1]), spec.pad_level, np.uint8)
+    padded[:, top : top + height, left : left + width] = planes
     return padded
 
 
-def _resize(image: Image, size: tuple[int, int]) -> Image:
+def _resize(image: Image, size: tuple[int, int], resampling: Resampling) -> Image:
     # Bilinear sampling alone would skip pixels, and with them the smallest objects.
-    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
+    while resampling == "halving" and image.shape[1] >= 2 * size[0] and len(image) >= 2 * size[1]:
         half = (image.shape[1] // 2, image.shape[0] // 2)
         image = cv2.resize(image, half, interpolation=cv2.INTER_LINEAR)
     if image.shape[1::-1] == size:
         return image
+    if resampling == "antialiased":
+        import PIL.Image
+
+        return np.asarray(PIL.Image.fromarray(image).resize(size, PIL.Image.Resampling.BILINEAR))
     return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
 
 
 def image_tensor(planes: Image, spec: ImageInput) -> NDArray[np.float32]:
     tensor = planes.astype(np.float32, order="C")
-    if spec.mean != (0,) or spec.std != (1,):
+    if any(spec.mean):
         tensor -= np.array(spec.mean, np.float32)[:, None, None]
+    if spec.std != (1,):
         tensor /= np.array(spec.std, np.float32)[:, None, None]
     return tensor[None]
 
