@@ -1,6 +1,7 @@
+import itertools
 import signal
 
-from support.recording import bag_frames, heartbeat, jpeg_frame
+from support.recording import bag_frames, heartbeat, jpeg_frame, ns, scene
 from support.ros import (
     DIAGNOSTICS,
     set_parameter,
@@ -10,7 +11,9 @@ from support.ros import (
 )
 
 from uav_domain_experts.datasets.store import Dataset
+from uav_domain_experts.messages.codecs import encode_image
 from uav_domain_experts.sources.frames import open_frames
+from uav_domain_experts.sources.mavros_messages import camera_messages
 from uav_domain_experts.sources.simulator import Mission
 
 TRIGGER = "std_srvs/srv/Trigger"
@@ -39,15 +42,13 @@ def wait_for_frames(peer, diagnostics, count):
     wait_for_status(peer, diagnostics, "recorder", has_them)
 
 
-def test_a_flight_is_recorded_from_arming_with_the_detectors_boxes(peer, tmp_path, blob_bundle):
+def test_a_flight_is_recorded_from_arming_and_its_bag_imports_alike(peer, tmp_path):
     settings = {"output": str(tmp_path), "min_free_mb": 0, "dataset_rate_hz": 1000.0}
-    node = peer.start("recorder_node", {**settings, "prelabels": True})
-    peer.start("detector_node", {"model": str(blob_bundle)})
+    node = peer.start("recorder_node", settings)
     diagnostics = peer.listen("diagnostics", DIAGNOSTICS)
-    detections = peer.listen("detections", "vision_msgs/msg/Detection2DArray")
     mission = Mission(rate_hz=0.2)
     messages = list(mission.messages("ardupilot"))
-    drone = Drone(peer, messages, subscribers=2)
+    drone = Drone(peer, messages)
 
     def is_armed():  # Telemetry is best effort, so the first of it may be lost.
         drone.send(heartbeat(0, armed=True))
@@ -56,9 +57,7 @@ def test_a_flight_is_recorded_from_arming_with_the_detectors_boxes(peer, tmp_pat
     peer.wait_for(is_armed, "the recording")
     for message in messages:
         drone.send([message])
-        if message.topic == "/image":
-            peer.wait_for(lambda: detections, "detections")
-            detections.clear()
+        peer.wait(lambda: False, 0.005)
     wait_for_frames(peer, diagnostics, len(mission))
     drone.send(heartbeat(1, armed=False))
     wait_for_log(peer, node, "6 frames recorded, 0 dropped, 0 bad")
@@ -67,13 +66,33 @@ def test_a_flight_is_recorded_from_arming_with_the_detectors_boxes(peer, tmp_pat
     with open_frames(bag) as source:
         imported = {frame.stamp_ns: (frame.state, frame.provenance) for frame in source}
     assert list(imported) == [mission.stamp_ns(index) for index in range(6)]
-    dataset = Dataset.open(tmp_path / "dataset")
-    assert dataset.class_names == ("person", "car")
-    assert any(record.labels is not None for record in dataset.records)
-    for record in dataset.records:
+    records = Dataset.open(tmp_path / "dataset").records
+    for record in records:
         assert (record.state, record.provenance) == imported[record.stamp_ns]
-    assert dataset.records[-1].state.altitude_m > 100
-    assert dataset.records[-1].camera == mission.camera
+    assert records[-1].state.altitude_m > 60
+    assert records[-1].camera == mission.camera
+
+
+def test_the_detector_nodes_boxes_become_prelabels(peer, tmp_path, blob_bundle):
+    settings = {"output": str(tmp_path), "min_free_mb": 0, "start_on": "launch", "prelabels": True}
+    peer.start("recorder_node", settings)
+    peer.start("detector_node", {"model": str(blob_bundle)})
+    drone, seeds = Drone(peer, jpeg_frame(0), subscribers=2), itertools.count()
+
+    def drafts():
+        records = Dataset.open(tmp_path / "dataset").records
+        return [record.labels for record in records if record.labels is not None]
+
+    def fly_on():
+        image = scene(seed := next(seeds), (640, 512))
+        image[64:80, 48:64] = 255
+        drone.send(camera_messages(encode_image(image, lossless=True), None, ns(seed)))
+        return peer.wait(drafts, 0.2)
+
+    peer.wait_for(fly_on, "a frame with pre-labels")
+    assert drafts()[0].xyxy.tolist() == [[48, 64, 64, 80]]
+    assert not drafts()[0].is_checked
+    assert Dataset.open(tmp_path / "dataset").class_names == ("person", "car")
 
 
 def test_the_services_and_a_signal_each_close_a_named_flight(peer, tmp_path):

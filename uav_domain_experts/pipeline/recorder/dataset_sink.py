@@ -27,6 +27,13 @@ _QUIET_S = 1.0
 _MOST_WAITING = 256
 
 
+class Bagged(NamedTuple):
+    """`frame_index` is the number of frames before this message in the bag."""
+
+    message: BagMessage
+    frame_index: int
+
+
 class _Candidate(NamedTuple):
     """`match_ns` is the stamp by which to find its detections, or 0 if it has none of its own."""
 
@@ -56,13 +63,14 @@ class DatasetSink:
         self._previous_stamp_ns = 0
         self._written_at = time.monotonic()
 
-    def write(self, message: BagMessage) -> None:
+    def write(self, item: Bagged) -> None:
+        message = item.message
         self._written_at = time.monotonic()
         self._place(self._lookahead.due(message.arrival_ns))
         while self._awaiting_labels and not self._must_wait(message.arrival_ns):
             self._consider(self._awaiting_labels.popleft())
         with suppress(ImageError, SourceError):  # The bag has it, and the next one may be sound.
-            self._read(message)
+            self._read(message, item.frame_index)
 
     def sync(self) -> None:
         if time.monotonic() - self._written_at > _QUIET_S:
@@ -77,9 +85,9 @@ class DatasetSink:
             if self._writer:
                 self._writer.close()
 
-    def _read(self, message: BagMessage) -> None:
+    def _read(self, message: BagMessage, frame_index: int) -> None:
         if message.type == images.COMPRESSED_IMAGE:
-            self._hold(message.message, message.arrival_ns)
+            self._hold(message.message, message.arrival_ns, frame_index)
         elif message.type == images.CAMERA_INFO:
             self._lens.on_camera_info(message.message)
         elif message.type == LABEL_INFO:
@@ -89,10 +97,14 @@ class DatasetSink:
         else:
             self._telemetry.add(message.topic, message.message, message.arrival_ns)
 
-    def _hold(self, image: images.CompressedImage, arrival_ns: int) -> None:
+    def _hold(self, image: images.CompressedImage, arrival_ns: int, index: int) -> None:
         file, sent_ns = images.read_compressed(image), stamp_ns(image.header)
-        camera = self._lens.camera(file.width, file.height)
-        record = Record(flight=self._flight, stamp_ns=sent_ns or arrival_ns, camera=camera)
+        record = Record(
+            name=f"{self._flight}_{index:06d}",
+            flight=self._flight,
+            stamp_ns=sent_ns or arrival_ns,
+            camera=self._lens.camera(file.width, file.height),
+        )
         match_ns = 0 if sent_ns == self._previous_stamp_ns else sent_ns
         self._previous_stamp_ns = sent_ns
         self._lookahead.hold(_Candidate(record, image, arrival_ns, match_ns), sent_ns, arrival_ns)

@@ -21,7 +21,7 @@ from uav_domain_experts.messages.images import (
 )
 from uav_domain_experts.messages.serialise import DETECTIONS, serialise_compressed_image
 from uav_domain_experts.messages.stamps import stamp_ns
-from uav_domain_experts.pipeline.recorder.dataset_sink import DatasetSink
+from uav_domain_experts.pipeline.recorder.dataset_sink import Bagged, DatasetSink
 from uav_domain_experts.pipeline.recorder.prelabels import LABEL_INFO
 from uav_domain_experts.pipeline.recorder.settings import MB, RecorderSettings
 from uav_domain_experts.pipeline.recorder.stage import Stage
@@ -60,7 +60,7 @@ def check_free_space(folder: Path, settings: RecorderSettings) -> None:
 class _BagSink:
     def __init__(self, path: Path, settings: RecorderSettings, tally: Tally) -> None:
         self._bag, self._settings, self._tally = BagWriter(path), settings, tally
-        self.then: Stage[BagMessage] | None = None
+        self.then: Stage[Bagged] | None = None
 
     def write(self, item: BagMessage | Future[BagMessage]) -> None:
         try:
@@ -78,11 +78,11 @@ class _BagSink:
                 latched=message.type == CAMERA_INFO,
             )
         is_frame = message.type in FRAME_TYPES
-        self._tally.recorded += is_frame
         if self.then and self.then.has_room(for_frame=is_frame):
-            self.then.put(message, message.size)
+            self.then.put(Bagged(message, self._tally.recorded), message.size)
         elif self.then:
             self._tally.dataset_skipped += is_frame
+        self._tally.recorded += is_frame
 
     def sync(self) -> None:
         self._bag.sync()
