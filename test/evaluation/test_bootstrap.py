@@ -91,17 +91,17 @@ def test_verdicts():
     gain = compare(records, weak, strong)
     assert gain.resampled == "16 flights"
     verdicts = [each.ap50.verdict for each in gain.domains]
-    assert verdicts == ["better", "too little data", "too little data"]
+    assert verdicts == ["better", "few data", "few data"]
     assert (gain.domains[1].ap50.value > 0, gain.domains[2].ap50.value) == (True, None)
     assert compare(records, strong, weak).overall.ap50.verdict == "worse"
-    assert compare(records, weak, weak).overall.ap50.verdict == "no clear difference"
+    assert compare(records, weak, weak).overall.ap50.verdict == "unclear"
 
 
 def test_equal_models_are_seldom_told_apart():
     records = flights(20, 2)
     pairs = ((guesses(records, 0.7, 2 * i), guesses(records, 0.7, 2 * i + 1)) for i in range(30))
     verdicts = [compare(records, *pair).overall.ap50.verdict for pair in pairs]
-    assert verdicts.count("no clear difference") >= 25
+    assert verdicts.count("unclear") >= 25
 
 
 def test_repeating_a_flights_frames_adds_no_confidence():

@@ -208,7 +208,7 @@ def test_the_gate_fails_on_one_domain_even_when_the_total_rises(
     assert {each["domain"] for each in scores["regressions"]} == {"under80m"}
     assert "high.json: AP50 fell from 100.00 to 50.50 in under80m" in failed.err
     assert command(*both, "--max-drop", "50").code == 0
-    assert "high.json less blob, with 95 % intervals" in command(*both).out
+    assert 'Gain of "high.json" over "blob", with 95 % intervals' in command(*both).out
 
 
 def test_the_gate_holds_a_model_to_saved_scores(command, dataset, blob_bundle, tmp_path):

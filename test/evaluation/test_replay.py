@@ -7,10 +7,15 @@ from support.blob_model import SCORES, blob_image
 from support.labelled_blobs import FRAMES, PERIOD_NS, START_NS, blob_frame, cell_box, write_dataset
 
 from uav_domain_experts.evaluation import replay as replay_module
+from uav_domain_experts.evaluation.team import Team
 from uav_domain_experts.messages.results import read_detections, read_frame_state
+from uav_domain_experts.pipeline.flight import FlightPipeline
+from uav_domain_experts.pipeline.live import LiveSettings, detector_for
+from uav_domain_experts.pipeline.playback import play_bag
 from uav_domain_experts.sources.bag_writer import BagWriter
 from uav_domain_experts.sources.bags import Bag
 from uav_domain_experts.sources.mavros_messages import camera_messages, telemetry_messages
+from uav_domain_experts.sources.simulator import Mission
 
 LOW, HIGH = "under80m", "from80m"
 EXPERTS = [LOW] * 6 + [HIGH] * 6
@@ -71,6 +76,19 @@ def test_the_files_are_the_same_on_every_run_and_scoring_leaves_them_alone(
     assert [len(frame["detections"]) for frame in saved["frames"]] == [0] * 6 + [1] * 6
     assert summary["scores"]["ap50"] == pytest.approx(TWO_THIRDS)
     assert summary["scores"]["at_threshold"]["recall"] == pytest.approx(100 / 3)
+
+
+def test_many_cores_give_what_one_pipeline_gives_with_the_shipped_model(tmp_path):
+    Mission(rate_hz=0.3).write_bag(tmp_path / "bag")
+    settings = LiveSettings(threads=2)
+    with Bag(tmp_path / "bag") as bag:
+        frames = replay_module.Replay(bag, Team(settings), settings).fly().run.frames
+        played = list(play_bag(bag, FlightPipeline(detector_for(settings), settings)))
+    assert len({frame.detections.expert for frame in frames}) > 1
+    for frame, alone in zip(frames, played, strict=True):
+        ours, theirs = frame.detections, alone.result.detections
+        assert (ours.expert, len(ours) > 0) == (theirs.expert, True)
+        assert ours.xyxy == pytest.approx(theirs.xyxy, abs=1e-2)
 
 
 def test_it_never_looks_ahead(replay, tmp_path):

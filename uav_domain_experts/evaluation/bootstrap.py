@@ -33,8 +33,8 @@ class Difference:
     @property
     def verdict(self) -> str:
         if self.low is None or self.high is None:
-            return "too little data"
-        return "better" if self.low > 0 else "worse" if self.high < 0 else "no clear difference"
+            return "few data"
+        return "better" if self.low > 0 else "worse" if self.high < 0 else "unclear"
 
     def __str__(self) -> str:
         interval = "" if self.low is None else f" ({self.low:+.1f} to {self.high:+.1f})"

@@ -1,6 +1,5 @@
 """What a replay amounts to: its counts, its scores, and what a handicap costs."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -15,8 +14,6 @@ from uav_domain_experts.evaluation.replay import Flown, Replay
 from uav_domain_experts.evaluation.runs import ClassJoin, Latency, check_renames
 from uav_domain_experts.evaluation.selection import seen_in_training, with_checked_labels
 from uav_domain_experts.evaluation.tables import Table
-
-_AS_RECORDED = "as recorded"
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +55,7 @@ class Scoring:
 class Review:
     """`flights` has the replay that was asked for, and after a handicapped one, the plain one."""
 
+    handicap: Handicap
     flights: Mapping[str, Flown]
     assessment: Assessment | None
     warnings: Sequence[str]
@@ -80,17 +78,25 @@ class Review:
         }
 
     def table(self) -> Table:
-        columns = []
-        for tally in map(Tally.of, self.flights.values()):
-            counts = {"In the bag": tally.frames, "Judged": tally.judged, "Dropped": tally.dropped}
-            counts |= {"Unsound": tally.skipped, "No altitude or pitch": tally.without_telemetry}
-            counts |= {f"Judged by {name}": count for name, count in tally.experts.items()}
-            columns.append(Counter(counts | {"Boxes in them": sum(tally.boxes.values())}))
-        names = sorted({name: 0 for c in columns for name in c}, key=lambda n: n == "Boxes in them")
-        rows = [[name, *(str(column[name]) for column in columns)] for name in names]
-        if len(columns) > 1:
-            rows.append(["Judged by another expert", str(self.other_expert), "-"])
-        return Table("Frames", ("", *self.flights), rows)
+        tallies = [Tally.of(flown) for flown in self.flights.values()]
+        counts = {
+            "Frames in the bag": [each.frames for each in tallies],
+            "Unreadable or blank": [each.skipped for each in tallies],
+            "Dropped": [each.dropped for each in tallies],
+            "Judged": [each.judged for each in tallies],
+            "Judged without altitude or pitch": [each.without_telemetry for each in tallies],
+            **{
+                f"Judged by {name}": [each.experts.get(name, 0) for each in tallies]
+                for tally in tallies
+                for name in tally.experts
+            },
+            "Boxes": [sum(each.boxes.values()) for each in tallies],
+        }
+        if self.handicap:
+            counts["Frames whose expert changed"] = [self.other_expert, 0]
+        rows = [[name, *map(str, row)] for name, row in counts.items()]
+        title = f"What if: {self.handicap}" if self.handicap else "As recorded"
+        return Table(title, ("Count", *self.flights), rows)
 
 
 def review(
@@ -104,7 +110,7 @@ def review(
 ) -> Review:
     """The outputs are those of the handicapped replay, where there is a handicap."""
     model = replay.detector.bundle.path.resolve().name
-    names = [str(handicap), _AS_RECORDED] if handicap else [model]
+    names = ["what if", "as recorded"] if handicap else [model]
     scorer = scoring and _Scorer(replay, scoring, names)
     replay = replace(replay, for_scoring=scoring is not None)
     flights = [replay.fly(handicap, out, video=video, progress=progress)]
@@ -118,7 +124,7 @@ def review(
     except EvaluationError as error:
         raise EvaluationError(f"the detections are in {out}, but {error}") from None
     warnings += assessment.warnings if assessment else ()
-    return Review(dict(zip(names, flights, strict=True)), assessment, warnings)
+    return Review(handicap, dict(zip(names, flights, strict=True)), assessment, warnings)
 
 
 class _Scorer:

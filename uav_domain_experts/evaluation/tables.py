@@ -110,8 +110,8 @@ def comparison_tables(results: Sequence[Result]) -> list[Table]:
                 for each in (*slices, comparison.overall)
             ]
             title = (
-                f"{result.run.name} less {results[0].run.name}, with 95 % intervals from "
-                f"resampling {comparison.resampled}"
+                f'Gain of "{result.run.name}" over "{results[0].run.name}", with 95 % '
+                f"intervals from resampling {comparison.resampled}"
             )
             tables.append(Table(title, ("Domain", "AP", "AP50", "On AP50"), rows))
     return tables
