@@ -24,7 +24,7 @@ from uav_domain_experts.pipeline.annotating import open_annotations
 from uav_domain_experts.pipeline.flight import FlightPipeline, FrameResult, PipelineSettings
 from uav_domain_experts.pipeline.playback import play_bag
 from uav_domain_experts.sources.bag_frames import BagFrames
-from uav_domain_experts.sources.frames import SourceOptions, open_frames
+from uav_domain_experts.sources.frames import FrameSource, SourceOptions, open_frames
 from uav_domain_experts.sources.problems import Problems
 from uav_domain_experts.sources.readings import Reading, with_given
 from uav_domain_experts.sources.video_frames import VideoFrames
@@ -32,6 +32,8 @@ from uav_domain_experts.sources.video_frames import VideoFrames
 _WRONG_CAMERA_FRAMES = 20
 """So many with none judged end the run. Fewer may be a dual camera's colour photos."""
 _SLIDES_PER_S = 2.0
+_SHORTEST_SHOWN_S, _LONGEST_SHOWN_S = 1 / 240, 2.0
+"""How long a frame stays in an annotated video, which otherwise keeps the source's pace."""
 
 _Outcome = tuple[int, str, FrameResult | ImageError | DatasetError]
 
@@ -77,7 +79,7 @@ class _Job:
     total: int | None
     fps: float
     problems: Problems
-    unreadable: Callable[[], int] = int
+    source: FrameSource | None = None
     dataset: Dataset | None = None
 
 
@@ -115,10 +117,14 @@ def detect_source(
                 continue
             run.skipped += 1
             wrong_camera += isinstance(outcome, WrongCameraError)
-            if not run.frames and wrong_camera >= min(_WRONG_CAMERA_FRAMES, job.total or 2**31):
+            if (
+                not run.frames
+                and wrong_camera
+                and wrong_camera in (_WRONG_CAMERA_FRAMES, job.total)
+            ):
                 raise outcome
             run.problems.left_out(name, outcome)
-        run.skipped += job.unreadable()
+        run.skipped += job.source.skipped if job.source else 0
         if not run.frames:
             cause = f": {run.problems[-1]}" if run.problems else ""
             raise SourceError(f"no frame of {path} could be judged{cause}")
@@ -167,8 +173,9 @@ def _source_job(path: Path, detector: Detector, options: SourceOptions, stack: E
     else:
         outcomes = ((f.index + 1, f.name, _judge(pipeline, f.frame)) for f in source)
         fps = source.fps if isinstance(source, VideoFrames) else None
-    fps = min(fps or _SLIDES_PER_S, 1 / (options.every_s or 1e-3))
-    return _Job(outcomes, source.total, max(fps, 0.1), source.problems, lambda: source.skipped)
+    shown_s = max(1 / (fps or _SLIDES_PER_S), options.every_s or 0)
+    fps = 1 / min(max(shown_s, _SHORTEST_SHOWN_S), _LONGEST_SHOWN_S)
+    return _Job(outcomes, source.total, fps, source.problems, source)
 
 
 def _dataset_job(

@@ -40,7 +40,7 @@ class PhotoFrames(FrameSource):
         for index, path in enumerate(self._photos):
             name = path.relative_to(self._folder).as_posix()
             try:
-                photo = _read(path)
+                photo = read_photo(path)
             except (ImageError, OSError) as error:
                 self.skip(name, error)
                 continue
@@ -87,7 +87,7 @@ class PhotoFrames(FrameSource):
         return next(iter(tables.items()), None)
 
 
-def _read(path: Path) -> EncodedImage:
+def read_photo(path: Path) -> EncodedImage:
     if (size := path.stat().st_size) > MAX_PHOTO_BYTES:
         raise ImageError(f"its {size:,} bytes are past the limit of {MAX_PHOTO_BYTES:,}")
     return EncodedImage.from_bytes(path.read_bytes())
