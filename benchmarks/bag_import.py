@@ -66,7 +66,8 @@ def plain_script(bag: Path, out: Path, copy_jpeg: bool) -> None:
             elif kind == "CompressedImage" and copy_jpeg:
                 path.write_bytes(message.data)
             elif kind == "CompressedImage":
-                cv2.imwrite(str(path), cv2.imdecode(message.data, cv2.IMREAD_COLOR))
+                image: Any = cv2.imdecode(message.data, cv2.IMREAD_COLOR)
+                cv2.imwrite(str(path), image)
             elif message.encoding == "mono16":
                 path = path.with_suffix(".png")
                 cv2.imwrite(str(path), message.data.view(np.uint16).reshape(message.height, -1))

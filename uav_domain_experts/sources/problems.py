@@ -3,6 +3,7 @@
 import logging
 import re
 from collections import Counter
+from collections.abc import Iterable
 
 _log = logging.getLogger(__name__)
 
@@ -13,8 +14,8 @@ _FRAMES_NAMED_PER_CAUSE = 3
 class Problems(list[str]):
     """Each is logged as a warning when it is found, and kept for the command's report."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, known: Iterable[str] = ()) -> None:
+        super().__init__(known)
         self._causes: Counter[str] = Counter()
 
     def left_out(self, frame_name: str, error: Exception) -> None:

@@ -43,7 +43,7 @@ class VideoWriter:
         image = to_bgr(to_uint8(image))
         if (width, height) != self._size:
             image = cv2.resize(image, self._size, interpolation=cv2.INTER_AREA)
-        planes = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
+        planes: Image = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
         self._container.mux(self._stream.encode(self._from_array(planes, format="yuv420p")))
 
     def close(self) -> None:

@@ -1,8 +1,9 @@
 """What every kind of bag file offers."""
 
+import os
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import BinaryIO, NamedTuple, Protocol
 
 from uav_domain_experts.messages.codecs import Bytes
 
@@ -16,6 +17,12 @@ Report = Callable[[str], None]
 
 class Damaged(Exception):
     """Part of a file cannot be read. The rest may still be."""
+
+
+def read_at(file: BinaryIO, start: int, length: int) -> bytes:
+    if length > MAX_RECORD_BYTES:
+        raise Damaged(f"{length:,} bytes are past the limit of {MAX_RECORD_BYTES:,}")
+    return os.pread(file.fileno(), length, start)
 
 
 @dataclass(frozen=True, slots=True)

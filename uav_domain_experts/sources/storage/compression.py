@@ -4,7 +4,7 @@ import bz2
 import io
 from pathlib import Path
 
-import lz4.frame
+import lz4.frame  # type: ignore[import-untyped]
 import zstandard
 
 from uav_domain_experts.messages.codecs import Bytes

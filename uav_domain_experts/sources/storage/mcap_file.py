@@ -5,7 +5,6 @@ its readers stop at the first fault, drop an unfinished chunk, and copy every me
 """
 
 import io
-import os
 import struct
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -20,12 +19,12 @@ from mcap.records import Channel, ChunkIndex, Schema, Statistics
 from uav_domain_experts.messages.codecs import Bytes
 from uav_domain_experts.sources.storage.base import (
     BLOCK_BYTES,
-    MAX_RECORD_BYTES,
     Block,
     Damaged,
     Report,
     Stored,
     Topic,
+    read_at,
 )
 from uav_domain_experts.sources.storage.compression import decompress
 
@@ -73,16 +72,11 @@ class McapFile:
     def close(self) -> None:
         self._file.close()
 
-    def _bytes(self, start: int, length: int) -> bytes:
-        if length > MAX_RECORD_BYTES:
-            raise Damaged(f"{length:,} bytes are past the limit of {MAX_RECORD_BYTES:,}")
-        return os.pread(self._file.fileno(), length, start)
-
     def _find_blocks(self) -> list[Block]:
         """Hop from record to record. A block is a chunk, or a run of records outside chunks."""
         blocks: list[Block] = []
         start, in_run = len(MAGIC), False
-        while len(head := self._bytes(start, _RECORD.size + _MESSAGE.size)) >= _RECORD.size:
+        while len(head := read_at(self._file, start, _RECORD.size + _MESSAGE.size)) >= _RECORD.size:
             opcode, length = _RECORD.unpack_from(head)
             if opcode in (Opcode.DATA_END, Opcode.FOOTER):
                 return blocks
@@ -115,11 +109,11 @@ class McapFile:
         footer_at = self._size - _FOOTER.size
         if footer_at < len(MAGIC):
             return False
-        *_, start, _, crc, magic = _FOOTER.unpack(self._bytes(footer_at, _FOOTER.size))
+        *_, start, _, crc, magic = _FOOTER.unpack(read_at(self._file, footer_at, _FOOTER.size))
         if magic != MAGIC or not 0 < start < footer_at:
             return False
         try:
-            summary = self._bytes(start, self._size - start - len(MAGIC) - 4)
+            summary = read_at(self._file, start, self._size - start - len(MAGIC) - 4)
             if crc and crc32(summary) != crc:
                 return False
             for opcode, body, whole in _split(memoryview(summary)):
@@ -153,7 +147,7 @@ class McapFile:
 
     def _records(self, block: Block) -> Iterator[tuple[int, memoryview]]:
         try:
-            data = memoryview(self._bytes(block.start, block.stop - block.start))
+            data = memoryview(read_at(self._file, block.start, block.stop - block.start))
             records = list(_split(data))
             if not records:
                 raise Damaged("they hold no record")

@@ -1,21 +1,21 @@
 """ROS 1 bags. rosbags' reader needs the index, which a bag that was never closed lacks."""
 
-import os
 import struct
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from uav_domain_experts.messages.codecs import Bytes
 from uav_domain_experts.messages.stamps import NS_PER_S
 from uav_domain_experts.sources.storage.base import (
-    MAX_RECORD_BYTES,
     Block,
     Damaged,
     Report,
     Stored,
     Topic,
+    read_at,
 )
 from uav_domain_experts.sources.storage.compression import decompress
 
@@ -60,17 +60,12 @@ class Ros1File:
     def close(self) -> None:
         self._file.close()
 
-    def _bytes(self, start: int, length: int) -> bytes:
-        if length > MAX_RECORD_BYTES:
-            raise Damaged(f"{length:,} bytes are past the limit of {MAX_RECORD_BYTES:,}")
-        return os.pread(self._file.fileno(), length, start)
-
     def _find_blocks(self) -> list[Block]:
         chunks: list[Block] = []
         index: list[tuple[int, bytes]] = []  # Each chunk's first time, and its counts.
         indexed = False
         try:
-            for fields, start, stop in _split(self._bytes, len(MAGIC), self._size):
+            for fields, start, stop in _split(partial(read_at, self._file), len(MAGIC), self._size):
                 if fields[b"op"] == _BAG_HEADER:
                     if fields.get(b"encryptor"):
                         raise Damaged("it is encrypted")
@@ -83,10 +78,10 @@ class Ros1File:
                         chunks[-1] = Block(0, start, self._size)
                         break
                 elif fields[b"op"] == _CONNECTION and stop <= self._size:
-                    self._connect(fields, self._bytes(start, stop - start))
+                    self._connect(fields, read_at(self._file, start, stop - start))
                 elif fields[b"op"] == _CHUNK_INFO and stop <= self._size:
                     index.append(
-                        (_time_ns(fields[b"start_time"]), self._bytes(start, stop - start))
+                        (_time_ns(fields[b"start_time"]), read_at(self._file, start, stop - start))
                     )
             if indexed and chunks and len(index) == len(chunks):
                 for _, counts in index:
@@ -112,7 +107,7 @@ class Ros1File:
     def _messages(self, chunk: Block) -> Iterator[tuple[int, int, Bytes]]:
         method, size = self._chunks[chunk.start]
         try:
-            packed = self._bytes(chunk.start, chunk.stop - chunk.start)
+            packed = read_at(self._file, chunk.start, chunk.stop - chunk.start)
             data = memoryview(packed if method == "none" else decompress(packed, method, size))
             records = _split(lambda at, length: bytes(data[at : at + length]), 0, len(data))
             for fields, start, stop in records:

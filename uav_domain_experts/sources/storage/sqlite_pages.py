@@ -4,13 +4,12 @@ SQLite reaches a row only through the pages of its tree, and writes those after 
 lead to. So in a file that is cut short, it cannot reach the last few thousand rows.
 """
 
-import os
 import struct
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from uav_domain_experts.sources.storage.base import MAX_RECORD_BYTES
+from uav_domain_experts.sources.storage.base import MAX_RECORD_BYTES, read_at
 
 _TABLE_LEAF = 0x0D
 _INTEGER_BYTES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8, 8: 0, 9: 0}
@@ -31,7 +30,8 @@ class Cell(NamedTuple):
 class Pages:
     def __init__(self, path: Path) -> None:
         self._file = path.open("rb", buffering=0)
-        size, reserved = struct.unpack(">H2xB", os.pread(self._file.fileno(), 5, 16))
+        header = read_at(self._file, 16, 5)
+        size, reserved = int.from_bytes(header[:2], "big"), header[4]
         self._size = 2**16 if size == 1 else size
         self._usable = self._size - reserved
         self.count = path.stat().st_size // self._size
@@ -64,7 +64,7 @@ class Pages:
         return b"".join(parts)
 
     def _read(self, number: int) -> bytes:
-        return os.pread(self._file.fileno(), self._size, (number - 1) * self._size)
+        return read_at(self._file, (number - 1) * self._size, self._size)
 
     def _cell(self, page: bytes, offset: int) -> Cell | None:
         size, offset = _varint(page, offset)
