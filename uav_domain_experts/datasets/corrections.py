@@ -38,6 +38,14 @@ class CorrectionReport:
     new_classes: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    def count(self, labels: Labels, earlier: Labels, too_small: int) -> None:
+        kept = int((_origins(labels, earlier) >= 0).sum())
+        self.checked += 1
+        self.accepted += kept
+        self.drawn += len(labels) - kept
+        self.removed += len(earlier) - kept
+        self.too_small += too_small
+
 
 def read_corrections(
     dataset: Dataset,
@@ -54,7 +62,10 @@ def read_corrections(
     """
     found = _read(source)
     classes = ClassList(dataset.class_names)
-    class_ids = [classes.id_of(name) for name in found.class_names]
+    used = {n for e in found.entries if e.record.labels for n in e.record.labels.class_ids.tolist()}
+    class_ids = [
+        classes.id_of(name) if n in used else 0 for n, name in enumerate(found.class_names)
+    ]
     report = CorrectionReport(
         new_classes=classes.names[len(dataset.class_names) :], notes=list(found.notes)
     )
@@ -65,25 +76,19 @@ def read_corrections(
         )
     drafts = _drafts(dataset)
     changed = []
-    for record, drawn in _paired(dataset, found, source):
-        labels = drawn.renumbered(class_ids)
-        untouched = any(_same_boxes(labels, draft) for draft in drafts[record.id])
-        if labels.draft and untouched and (record.is_checked or not all_checked):
-            report.unchanged += record.is_checked
-            report.still_unchecked += not record.is_checked
+    for record, name, drawn in _paired(dataset, found, source):
+        labels, earlier = drawn.renumbered(class_ids), record.labels or Labels.of()
+        untouched = labels.draft and _was_handed_out(labels, name, record, drafts[record.id])
+        if untouched and not (all_checked or record.is_checked):
+            report.still_unchecked += 1
             continue
-        labels = _credited(labels, record.labels or Labels.of())
+        labels = _credited(labels, earlier)
         small = ~labels.reach(min_size_px) & ~labels.ignore
         labels = replace(labels, ignore=labels.ignore | small)
-        if record.is_checked and same_labels(labels, record.labels):
+        if record.is_checked and (untouched or same_labels(labels, earlier)):
             report.unchanged += 1
             continue
-        kept = int((_origins(labels, record.labels or Labels.of()) >= 0).sum())
-        report.checked += 1
-        report.accepted += kept
-        report.drawn += len(labels) - kept
-        report.removed += len(record.labels or ()) - kept
-        report.too_small += int(small.sum())
+        report.count(labels, earlier, int(small.sum()))
         changed.append(replace(record, labels=labels))
     dataset.edit("labels", changed, classes.names)
     return report
@@ -98,16 +103,26 @@ def _read(source: Path) -> LabelledSet:
     return read_labelme(source) if format == "labelme" else read_cvat(source)
 
 
-def _drafts(dataset: Dataset) -> dict[int, list[Labels]]:
-    """Each set of boxes that a frame may have been handed out with, unchecked."""
-    drafts: dict[int, list[Labels]] = defaultdict(list)
+def _drafts(dataset: Dataset) -> dict[int, list[Labels | None]]:
+    """Each state in which a frame may have been handed out unchecked."""
+    drafts: dict[int, list[Labels | None]] = defaultdict(list)
     for version in dataset.history():
         if not version.is_checked:
-            drafts[version.id].append(version.labels or Labels.of())
+            drafts[version.id].append(version.labels)
     return drafts
 
 
-def _paired(dataset: Dataset, found: LabelledSet, source: Path) -> Iterator[tuple[Record, Labels]]:
+def _was_handed_out(labels: Labels, stem: str, record: Record, drafts: list[Labels | None]) -> bool:
+    """Under the name that `prelabel` gives, no boxes means that a person removed the model's."""
+    boxes = [draft for draft in drafts if draft is not None]
+    if None in drafts and not (boxes and stem == unique_stem(record)):
+        boxes.append(Labels.of())
+    return any(_same_boxes(labels, draft) for draft in boxes)
+
+
+def _paired(
+    dataset: Dataset, found: LabelledSet, source: Path
+) -> Iterator[tuple[Record, str, Labels]]:
     by_stem: dict[str, set[Record]] = defaultdict(set)
     for record in dataset.all_records:
         for stem in (unique_stem(record), own_stem(record), Path(record.image or "").stem):
@@ -127,7 +142,7 @@ def _paired(dataset: Dataset, found: LabelledSet, source: Path) -> Iterator[tupl
         if len(set(sizes)) > 1:
             raise DatasetError(f"{source}: {drawn.name} was labelled at {sizes[0]}, not {sizes[1]}")
         seen.add(record)
-        yield record, drawn.labels
+        yield record, own_stem(drawn), drawn.labels
 
 
 def _origins(labels: Labels, earlier: Labels) -> NDArray[np.int64]:

@@ -33,7 +33,7 @@ class ImportReport:
     with_pitch: int = 0
     already_there: int = 0
     skipped: int = 0
-    notes: Problems = field(default_factory=Problems)
+    notes: list[str] = field(default_factory=list)
 
 
 class Destination:
@@ -116,11 +116,13 @@ def open_destination(
             raise DatasetError(": ".join(["there is no frame to import", *report.notes[:1]]))
         if destination.relabelled:
             Dataset.open(folder).edit("import", destination.relabelled)
-    for count, text in (
-        (len(destination.relabelled), "frames that were there already now have labels"),
-        (destination.conflicts, "frames were there with other checked labels, which are kept"),
-    ):
-        if count:
-            report.notes.report(f"{count} {text}")
+    problems = Problems()
+    if destination.relabelled:
+        problems.report(f"{len(destination.relabelled)} frames that were there now have labels")
+    if destination.conflicts:
+        problems.report(
+            f"{destination.conflicts} frames were there with other checked labels, which are kept"
+        )
     if class_names and protocol != present.protocol:
-        report.notes.report(f"{root} is still scored by the rules of {present.protocol}")
+        problems.report(f"{root} is still scored by the rules of {present.protocol}")
+    report.notes = [*report.notes, *problems]

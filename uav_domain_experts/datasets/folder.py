@@ -53,9 +53,7 @@ def read_frames(root: Path, manifest: Manifest) -> Iterator[tuple[Record, int]]:
     A power cut leaves the last write cut short or filled with zeros. That is passed over, but only
     beyond the frames that the manifest vouches for.
     """
-    path = root / FRAMES_FILE
-    if not path.is_file():
-        raise DatasetError(f"{root} is damaged: {FRAMES_FILE} is missing")
+    path = _frames_path(root)
     seen: set[int] = set()
     for number, line, end in _lines(path):
         try:
@@ -95,7 +93,7 @@ def edit_files(root: Path) -> list[Path]:
 
 def lock(root: Path) -> BinaryIO:
     """Open the frames for appending, unbuffered. No one else can write until that is closed."""
-    file = (root / FRAMES_FILE).open("ab", buffering=0)
+    file = _frames_path(root).open("ab", buffering=0)
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -138,6 +136,12 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def _frames_path(root: Path) -> Path:
+    if not (root / FRAMES_FILE).is_file():
+        raise DatasetError(f"{root} is damaged: {FRAMES_FILE} is missing")
+    return root / FRAMES_FILE
 
 
 def _lines(path: Path) -> Iterator[tuple[int, bytes, int]]:

@@ -97,7 +97,8 @@ def split_dataset(
 def _assigned(
     records: Sequence[Record], options: SplitOptions, axes: Sequence[Axis]
 ) -> list[Record]:
-    present_test = sum(record.split == "test" for record in records) / len(records)
+    present = [record.split for record in records if record.split]
+    present_test = present.count("test") / max(1, len(present))
     shares: Mapping[Split, float] = {
         "val": options.val,
         "test": present_test if options.test is None else options.test,

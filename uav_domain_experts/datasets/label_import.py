@@ -16,7 +16,7 @@ from uav_domain_experts.datasets.formats.names import ImportFormat
 from uav_domain_experts.datasets.formats.recognise import READERS
 from uav_domain_experts.datasets.store import Record
 from uav_domain_experts.messages.codecs import EncodedImage, encode_image
-from uav_domain_experts.sources.photo_frames import upright
+from uav_domain_experts.sources.photo_frames import read_photo, upright
 from uav_domain_experts.sources.photo_tags import read_tags
 from uav_domain_experts.sources.problems import Problems
 from uav_domain_experts.sources.readings import Reading, camera_for, completed
@@ -69,7 +69,7 @@ def _image(entry: Entry, problems: Problems) -> tuple[EncodedImage | None, Readi
         return None, Reading()
     try:
         photo = (
-            EncodedImage.from_bytes(entry.image.read_bytes())
+            read_photo(entry.image)
             if isinstance(entry.image, Path)
             else EncodedImage.from_bytes(entry.image)
         )

@@ -131,6 +131,8 @@ class Labels:
 
     def renumbered(self, new_ids: Sequence[int]) -> "Labels":
         """The same objects in a class list where class `i` has become `new_ids[i]`."""
+        if len(self) and self.class_ids.max() >= len(new_ids):
+            raise ValueError(f"class id {self.class_ids.max()} is not among {len(new_ids)} classes")
         table = np.array([*new_ids, ALL_CLASSES], np.int64)
         return replace(self, class_ids=table[self.class_ids])
 

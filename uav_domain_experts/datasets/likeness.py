@@ -19,7 +19,11 @@ _MOVE_SHARE = 0.1
 _GPS_NOISE_M = 2.0
 _METRES_PER_DEGREE = 111_320
 _ALIGNMENT_SIDE = 512
-_NOISE_LEVELS = 6
+_NOISE_LEVELS = (6, 12)
+"""The least and the most by which a pixel may stand out, in a clean image and a noisy one."""
+_SHAKE_PX = 3
+_NOISE_MEDIANS = 7
+_GAINS = (0.9, 1.1)
 _JITTER = np.ones((3, 3), np.uint8)
 
 
@@ -63,48 +67,61 @@ def has_every_object(kept: Labels, other: Labels) -> bool:
 def same_picture(first: Image, second: Image) -> bool:
     """Whether, at full resolution, neither image has a spot that the other lacks.
 
-    Sensor noise, a change of brightness and a slight shake are allowed for.
+    Sensor noise, a change of brightness and a shake of a few pixels are allowed for.
     """
     if first.shape != second.shape:
         return False
-    first, second = (cv2.blur(to_uint8(image), (3, 3)) for image in (first, second))
+    first, second = to_uint8(first), to_uint8(second)
     if _within_noise(first, second):
         return True
     right, down = _shift(first, second)
-    motion = np.array([[1, 0, -right], [0, 1, -down]])
-    size = first.shape[1], first.shape[0]
-    steadied = cv2.warpAffine(second, motion, size, borderMode=cv2.BORDER_REPLICATE)
-    if not _within_noise(first, steadied):
+    if not 0 < max(abs(right), abs(down)) <= _SHAKE_PX:
         return False
-    # Steadying pushed one edge of `second` out of sight, so look from its side as well.
-    motion[:, 2] *= -1
-    return _within_noise(
-        cv2.warpAffine(first, motion, size, borderMode=cv2.BORDER_REPLICATE), second
-    )
+    return _within_noise(_cut(first, -right, -down), _cut(second, right, down))
+
+
+def _cut(image: Image, left: int, top: int) -> Image:
+    """Without so many columns and rows. A negative number counts from the far side."""
+    rows, columns = (slice(n, None) if n >= 0 else slice(n) for n in (top, left))
+    return image[rows, columns]
 
 
 def _change(first: float | None, second: float | None) -> float:
     return 0.0 if first is None or second is None else abs(first - second)
 
 
-def _shift(first: Image, second: Image) -> tuple[float, float]:
+def _shift(first: Image, second: Image) -> tuple[int, int]:
     """How far the scene has moved from the first image to the second, judged at their centres."""
     top, left = (max(0, (side - _ALIGNMENT_SIDE) // 2) for side in first.shape[:2])
     middle = np.s_[top : top + _ALIGNMENT_SIDE, left : left + _ALIGNMENT_SIDE]
     before, after = (to_grey(image[middle]).astype(np.float32) for image in (first, second))
-    if min(before.shape) < 2:
-        return 0.0, 0.0
+    if min(before.shape) <= 2 * _SHAKE_PX:
+        return 0, 0
     window = cv2.createHanningWindow(before.shape[::-1], cv2.CV_32F)
     (right, down), _ = cv2.phaseCorrelate(before, after, window)
-    return right, down
+    return round(right), round(down)
 
 
 def _within_noise(first: Image, second: Image) -> bool:
+    planes = [
+        [image] if image.ndim == 2 else cv2.split(cv2.cvtColor(image, cv2.COLOR_BGR2YCrCb))
+        for image in (first, second)
+    ]
+    # JPEG keeps colour more coarsely than brightness.
+    floors = _NOISE_LEVELS[0], _NOISE_LEVELS[1], _NOISE_LEVELS[1]
+    return all(map(_planes_agree, *planes, floors))
+
+
+def _planes_agree(first: Image, second: Image, floor: int) -> bool:
     """Whether each pixel lies within the range that the other image has around it."""
-    brighter = float(first[::4, ::4].mean() - second[::4, ::4].mean())
-    for one, other, offset in ((first, second, brighter), (second, first, -brighter)):
-        above = cv2.subtract(one, cv2.dilate(other, _JITTER), dtype=cv2.CV_16S).max() - offset
-        below = cv2.subtract(cv2.erode(other, _JITTER), one, dtype=cv2.CV_16S).max() + offset
-        if max(above, below) > _NOISE_LEVELS:
-            return False
-    return True
+    first, second = cv2.blur(first, (3, 3)), cv2.blur(second, (3, 3))
+    ours, theirs = first[::4, ::4], second[::4, ::4]
+    gain = float(np.clip((ours.std() + 1) / (theirs.std() + 1), *_GAINS))
+    second = cv2.addWeighted(second, gain, second, 0, ours.mean() - gain * theirs.mean())
+    noise = np.median(cv2.absdiff(ours, second[::4, ::4]))
+    allowed = np.clip(_NOISE_MEDIANS * (noise + 0.25), floor, _NOISE_LEVELS[1])
+    return all(
+        cv2.subtract(one, cv2.dilate(other, _JITTER)).max() <= allowed
+        and cv2.subtract(cv2.erode(other, _JITTER), one).max() <= allowed
+        for one, other in ((first, second), (second, first))
+    )

@@ -51,9 +51,15 @@ def read_cvat(source: Path, images: Path | None = None) -> LabelledSet:
     path, document = paths[0], _parse(paths[0])
     if document.tag != "annotations" or document.find("track") is not None:
         raise DatasetError(f'{path} is not in the format "CVAT for images 1.1": export that')
-    is_ours = any(name.text == CHECKED for name in document.iterfind("meta/*/labels/label/name"))
+    kinds = {
+        label.findtext("name", ""): label.findtext("type")
+        for label in document.iterfind("meta/*/labels/label")
+    }
     top = images or labels_root(path)
     classes, entries = ClassList(), []
+    for name, kind in kinds.items():
+        if kind != "tag" and name != CHECKED:
+            classes.id_of(name)
     skipped: Counter[str] = Counter()
     for image in document.iterfind("image"):
         name, subset = image.get("name", ""), image.get("subset", "")
@@ -65,7 +71,9 @@ def read_cvat(source: Path, images: Path | None = None) -> LabelledSet:
                 height=int(image.attrib["height"]),
                 flight=labels_root(path).name,
                 split=split_named(subset),
-                labels=classes.labels(list(_shapes(image, skipped)), is_ours and not tagged),
+                labels=classes.labels(
+                    list(_shapes(image, skipped)), CHECKED in kinds and not tagged
+                ),
             )
         except KeyError as error:
             raise DatasetError(f"{path}, image {name!r}: {error} is missing") from None

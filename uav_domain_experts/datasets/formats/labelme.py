@@ -29,8 +29,10 @@ from uav_domain_experts.datasets.formats.writing import copy_images, write_json
 from uav_domain_experts.datasets.labels import Attribute
 from uav_domain_experts.datasets.schema import Int64, Side, explain
 from uav_domain_experts.datasets.store import Dataset, Record
+from uav_domain_experts.sources.tables import read_text
 from uav_domain_experts.sources.walking import PHOTO_SUFFIXES
 
+_CLASS_LIST = "labels.txt"
 _VERSION = "5.5.0"
 _WITH_AREA = ("rectangle", "polygon", "circle", "mask", "oriented_rectangle", "rotation")
 
@@ -58,6 +60,10 @@ def read_labelme(source: Path, images: Path | None = None) -> LabelledSet:
     """An image without a file of shapes is unlabelled."""
     root = labels_root(source)
     classes, entries = ClassList(), []
+    if (root / _CLASS_LIST).is_file():
+        for name in filter(str.strip, read_text(root / _CLASS_LIST).split("\n")):
+            if name.strip() != "_background_":
+                classes.id_of(name)
     skipped: Counter[str] = Counter()
     for path in files_under(source.resolve(), ".json"):
         content = read_json(path)
@@ -156,7 +162,7 @@ def write_labelme(
             **facts_of(record),
         }
         write_json(path.with_suffix(".json"), content, indent=2)
-    _write_class_list(folder / "labels.txt", dataset.class_names)
+    _write_class_list(folder / _CLASS_LIST, dataset.class_names)
 
 
 def _write_class_list(path: Path, class_names: Sequence[str]) -> None:

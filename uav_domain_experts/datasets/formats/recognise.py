@@ -33,7 +33,7 @@ LABEL_SUFFIXES = (".json", ".txt", ".xml", ".yaml", ".yml")
 
 _FILES_PER_FOLDER = 20
 _SAMPLE_BYTES = 2**22
-_VISDRONE_ROW = re.compile(r"(\s*-?\d+\s*[,;]){7}\s*-?\d+[\s,;]*")
+_VISDRONE_ROW = re.compile(r"(-?\d+[\s,;]+){7}-?\d+[\s,;]*")
 
 
 def recognise(source: Path) -> ImportFormat | None:
