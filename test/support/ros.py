@@ -1,4 +1,4 @@
-"""Talking to real nodes in other processes. Import the `peer` fixture from here."""
+"""Talking to real nodes in other processes. Without rclpy, importing this skips the tests."""
 
 import pytest
 
@@ -8,16 +8,8 @@ from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
-from uav_domain_experts.ros.local import Peer
-
 BEST_EFFORT = QoSProfile(depth=10, reliability=ReliabilityPolicy.BEST_EFFORT)
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
-
-
-@pytest.fixture
-def peer():
-    with Peer() as peer:
-        yield peer
 
 
 def set_parameter(peer, node_name, name, value):

@@ -39,7 +39,7 @@ class TelemetryInputs:
         )
         if self._missing_types:
             node.get_logger().warning(
-                f"Not listening to {', '.join(self._missing_types)}: install mavros_msgs 2.8 or newer"
+                f"Install mavros_msgs 2.8 or newer, to hear {', '.join(self._missing_types)}"
             )
         try:
             self._subscriptions = [

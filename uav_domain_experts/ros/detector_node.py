@@ -43,7 +43,7 @@ class _Flight:
         def on_camera_info(_topic: str, _type: str, message: Any, _arrival_ns: int) -> None:
             pipeline.on_camera_info(message)
 
-        # rclpy serves subscriptions in the order made, so telemetry goes before the frame it is for.
+        # rclpy serves subscriptions in the order made, so a frame comes after its telemetry.
         with ExitStack() as stack:
             self.detection = stack.enter_context(closing(LiveDetection(pipeline, node.publish)))
             self._telemetry = stack.enter_context(

@@ -1,4 +1,8 @@
-"""Publishers, subscriptions and timers, as all our nodes make them."""
+"""Publishers, subscriptions and timers, as all our nodes make them.
+
+They go without rclpy's handlers for QoS conflicts, which its executor would walk for every
+message taken. Our publishers are reliable, and our subscriptions pick a QoS that matches.
+"""
 
 from collections.abc import Callable
 from importlib import import_module
@@ -6,7 +10,7 @@ from typing import Any
 
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
-from rclpy.publisher import Publisher
+from rclpy.publisher import Publisher, PublisherEventCallbacks
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from rclpy.subscription import Subscription, SubscriptionEventCallbacks
@@ -33,6 +37,7 @@ def advertise(node: Node, topic: str, message_class: Any, qos: QoSProfile | int 
         message_class,
         topic,
         qos,
+        event_callbacks=PublisherEventCallbacks(use_default_callbacks=False),
         qos_overriding_options=QoSOverridingOptions.with_default_policies(),
     )
 
@@ -46,7 +51,6 @@ def subscribe(
     *,
     raw: bool = False,
 ) -> Subscription:
-    """Without rclpy's handlers for QoS conflicts, which it would walk for every message taken."""
     events = SubscriptionEventCallbacks(use_default_callbacks=False)
     return node.create_subscription(
         message_class, topic, callback, qos, event_callbacks=events, raw=raw

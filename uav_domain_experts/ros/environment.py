@@ -10,7 +10,7 @@ LOCALHOST_PROFILE = Path(__file__).with_name("fastdds_localhost.xml")
 _OWN_TRANSPORTS = (PROFILE_VARIABLE, "FASTDDS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS")
 _OTHER_HOSTS = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER")
 
-# Without these, glibc maps and unmaps each large frame, and the page faults cost more than the copy.
+# Without these, glibc maps and unmaps each large frame, which costs more than copying it.
 _MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(256 << 20), "MALLOC_TRIM_THRESHOLD_": str(512 << 20)}
 
 
@@ -23,8 +23,12 @@ def for_large_images(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def fitting_profile(environment: Mapping[str, str]) -> Path:
-    """A UDP transport of ours would undo Humble's ROS_LOCALHOST_ONLY, so then we add none."""
-    return LOCALHOST_PROFILE if environment.get("ROS_LOCALHOST_ONLY") == "1" else NETWORK_PROFILE
+    """On localhost ROS adds its own UDP transport. Ours would double it, or on Humble undo it."""
+    local = environment.get("ROS_LOCALHOST_ONLY") == "1" or (
+        environment.get("ROS_AUTOMATIC_DISCOVERY_RANGE") == "LOCALHOST"
+        and environment.get("ROS_DISTRO") != "humble"  # It does not know that variable.
+    )
+    return LOCALHOST_PROFILE if local else NETWORK_PROFILE
 
 
 def on_localhost(environment: Mapping[str, str]) -> dict[str, str]:

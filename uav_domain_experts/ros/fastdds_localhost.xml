@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- fastdds.xml for ROS_LOCALHOST_ONLY=1. ROS adds its own UDP transport, bound to loopback. -->
+<!-- fastdds.xml for when ROS is limited to localhost, and adds its own UDP transport. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>

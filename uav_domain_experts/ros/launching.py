@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ament_index_python.packages import get_package_share_directory
-from launch import Action, LaunchContext
 from launch.actions import DeclareLaunchArgument
 from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
 
+from launch import Action, LaunchContext
 from uav_domain_experts.ros.environment import for_large_images
 
 PACKAGE = "uav_domain_experts"
@@ -31,6 +32,8 @@ DETECTOR_PARAMETERS = {
     "use_class_names": "Put the class's name in class_id.",
     **TELEMETRY_PARAMETERS,
 }
+_TEXT = ("bag", "flight_name", "image", "model", "output")
+"""Arguments that are not read as YAML, which would make a number or a date of some names."""
 
 
 def live_arguments() -> list[Action]:
@@ -66,7 +69,11 @@ def given_parameters(context: LaunchContext, names: Mapping[str, str]) -> list[o
     if not file.is_file():  # launch_ros would only warn, and the node would fly on its defaults.
         raise FileNotFoundError(f"params_file {file} does not exist")
     given = [name for name in names if context.launch_configurations[name]]
-    return [str(file), *({name: LaunchConfiguration(name)} for name in given)]
+    return [str(file), *({name: argument(name)} for name in given)]
+
+
+def argument(name: str) -> ParameterValue:
+    return ParameterValue(LaunchConfiguration(name), value_type=str if name in _TEXT else None)
 
 
 def live_node(context: LaunchContext, executable: str, names: Mapping[str, str]) -> list[Action]:

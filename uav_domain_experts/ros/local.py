@@ -21,15 +21,21 @@ from rclpy.client import Client
 from rclpy.context import Context
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
-from rclpy.publisher import Publisher
+from rclpy.publisher import Publisher, PublisherEventCallbacks
 from rclpy.qos import QoSProfile
 
 from uav_domain_experts.core.errors import UavExpertsError
 from uav_domain_experts.ros.entities import interface, subscribe
 from uav_domain_experts.ros.environment import on_localhost
 
+ParameterValues = Mapping[str, str | float | bool]
+
 PATIENCE_S = 60.0
 _POLL_S = 0.02
+_PRIVATE = (
+    *("--ros-args", "--disable-external-lib-logs"),  # No files under ~/.ros.
+    *("-r", "/clock:=clock", "-r", "/diagnostics:=diagnostics"),
+)
 
 
 class NodeError(UavExpertsError):
@@ -43,16 +49,14 @@ class NodeProcess:
         self,
         name: str,
         namespace: str,
-        parameters: Mapping[str, str | float | bool],
+        parameters: ParameterValues,
         remappings: Mapping[str, str],
     ) -> None:
         self.name = name
         self._folder = tempfile.TemporaryDirectory()
         self._log_file = Path(self._folder.name, "output.txt")
-        rules = {"__ns": namespace, "/clock": "clock", "/diagnostics": "diagnostics", **remappings}
-        command = [sys.executable, "-m", f"uav_domain_experts.ros.{name}", "--ros-args"]
-        command += ["--disable-external-lib-logs"]
-        for source, target in rules.items():
+        command = [sys.executable, "-m", f"uav_domain_experts.ros.{name}", *_PRIVATE]
+        for source, target in {"__ns": namespace, **remappings}.items():
             command += ["-r", f"{source}:={target}"]
         for key, value in parameters.items():
             command += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
@@ -82,7 +86,7 @@ class Peer:
         os.environ.update(local)
         self.namespace = f"/uav_experts_{uuid.uuid4().hex[:8]}"
         self._context = Context()
-        rclpy.init(args=["--ros-args", "--disable-external-lib-logs"], context=self._context)
+        rclpy.init(args=list(_PRIVATE), context=self._context)
         self.node = Node(
             "peer", namespace=self.namespace, context=self._context, start_parameter_services=False
         )
@@ -104,7 +108,7 @@ class Peer:
     def start(
         self,
         name: str,
-        parameters: Mapping[str, str | float | bool] | None = None,
+        parameters: ParameterValues | None = None,
         remappings: Mapping[str, str] | None = None,
     ) -> NodeProcess:
         """Start a node, which looks for MAVROS under `mavros` in this peer's namespace."""
@@ -113,7 +117,8 @@ class Peer:
         return self._children[-1]
 
     def publisher(self, topic: str, type_name: str, qos: QoSProfile | int = 10) -> Publisher:
-        return self.node.create_publisher(interface(type_name), topic, qos)
+        events = PublisherEventCallbacks(use_default_callbacks=False)
+        return self.node.create_publisher(interface(type_name), topic, qos, event_callbacks=events)
 
     def listen(self, topic: str, type_name: str, qos: QoSProfile | int = 100) -> list[Any]:
         """A list to which the topic's messages are added while this peer waits."""

@@ -4,7 +4,8 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -16,31 +17,38 @@ from uav_domain_experts.core.errors import UavExpertsError
 from uav_domain_experts.ros.entities import every
 from uav_domain_experts.ros.environment import for_large_images
 
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _SIGNAL_POLL_S = 0.25
 
 
-def run(make_node: Callable[[], Node]) -> None:
-    """Spin a node until a signal comes, then call its `destroy_node` while ROS still works."""
+@contextmanager
+def ros_process() -> Iterator[threading.Event]:
+    """Start ROS, and yield the event that a signal sets. An error of ours exits with status 1."""
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in _SIGNALS:
         signal.signal(number, lambda *_: stop.set())
     os.environ.update(for_large_images(os.environ))
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
-        _spin(make_node(), stop)
+        yield stop
     except (UavExpertsError, OSError) as error:
         get_logger("uav_domain_experts").fatal(str(error))
         sys.exit(1)
     finally:
         rclpy.shutdown()
+        for number in _SIGNALS:  # Python drops its handlers as it exits, and a late one would kill.
+            signal.signal(number, signal.SIG_IGN)
 
 
-def _spin(node: Node, stop: threading.Event) -> None:
-    executor = SingleThreadedExecutor()
-    executor.add_node(node)
-    every(node, _SIGNAL_POLL_S, lambda: None)  # Python sees a signal only once the wait returns.
-    try:
-        while not stop.is_set():
-            executor.spin_once()
-    finally:
-        node.destroy_node()
+def run(make_node: Callable[[], Node]) -> None:
+    """Spin a node until a signal comes, then call its `destroy_node` while ROS still works."""
+    with ros_process() as stop:
+        node = make_node()
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        every(node, _SIGNAL_POLL_S, lambda: None)  # Python sees a signal only when a wait ends.
+        try:
+            while not stop.is_set():
+                executor.spin_once()
+        finally:
+            node.destroy_node()

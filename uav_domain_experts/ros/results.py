@@ -5,9 +5,8 @@ from rclpy.node import Node
 from sensor_msgs.msg import Image
 from vision_msgs.msg import Detection2DArray, LabelInfo, VisionClass, VisionInfo
 
-from uav_domain_experts.core.drawing import annotate
 from uav_domain_experts.inference.detector import Detector
-from uav_domain_experts.messages import serialise
+from uav_domain_experts.pipeline import outgoing
 from uav_domain_experts.pipeline.flight import FrameResult
 from uav_domain_experts.ros.entities import LATCHED, advertise
 
@@ -42,17 +41,11 @@ class ResultPublishers:
         self._vision_info.publish(method)
 
     def publish(self, result: FrameResult, detector: Detector, *, use_class_names: bool) -> None:
-        frame, found, names = result.frame, result.detections, detector.class_names
-        stamp_ns, frame_id = frame.stamp_ns or 0, result.header.frame_id if result.header else ""
-        labels = names if use_class_names else [str(class_id) for class_id in range(len(names))]
-        self._detections.publish(serialise.serialise_detections(stamp_ns, frame_id, found, labels))
+        names = detector.class_names
+        self._detections.publish(
+            outgoing.detections_message(result, names, use_class_names=use_class_names)
+        )
         if self._frame_state.get_subscription_count():
-            remarks = {"fallback": result.fallback} if result.fallback else {}
-            self._frame_state.publish(
-                serialise.serialise_frame_state(
-                    stamp_ns, frame_id, frame.state, frame.provenance, found.expert, remarks
-                )
-            )
+            self._frame_state.publish(outgoing.frame_state_message(result))
         if self._debug_image.get_subscription_count():
-            picture = annotate(frame, found, names)
-            self._debug_image.publish(serialise.serialise_image(stamp_ns, frame_id, picture))
+            self._debug_image.publish(outgoing.debug_image_message(result, names))

@@ -8,7 +8,12 @@ from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
 from uav_domain_experts.core.errors import SettingError
+from uav_domain_experts.messages.images import CAMERA_INFO, COMPRESSED_IMAGE, RAW_IMAGE
 from uav_domain_experts.ros.entities import interface
+from uav_domain_experts.telemetry.settings import TelemetrySettings
+from uav_domain_experts.telemetry.topics import OWN_RANGEFINDER, matching_topics
+
+_CAMERA = {RAW_IMAGE: "image", COMPRESSED_IMAGE: "image", CAMERA_INFO: "camera_info"}
 
 
 class Recorded(Protocol):
@@ -25,15 +30,24 @@ class Recorded(Protocol):
 
 
 class Sender:
-    """`routes` gives each recorded topic's new name and its type. No other topic is sent."""
+    """Sends one camera and its telemetry, among the topics whose `types` are given, and no more.
 
-    def __init__(self, node: Node, routes: Mapping[str, tuple[str, str]], clock_topic: str) -> None:
-        if missing := sorted({name for _, name in routes.values() if interface(name) is None}):
+    They go to `image`, `camera_info` and `mavros/...` in the node's namespace, whatever they were
+    called, so a recorded command can never reach a real autopilot.
+    """
+
+    def __init__(self, node: Node, types: Mapping[str, str], settings: TelemetrySettings) -> None:
+        names = {
+            topic: topic if source is OWN_RANGEFINDER else f"mavros/{source.name}"
+            for topic, source in matching_topics(settings, types).items()
+        }
+        names |= {topic: _CAMERA[name] for topic, name in types.items() if name in _CAMERA}
+        if missing := sorted({types[topic] for topic in names if not interface(types[topic])}):
             raise SettingError(f"these types are not installed: {', '.join(missing)}")
-        self._clock = node.create_publisher(Clock, clock_topic, 10)
+        self._clock = node.create_publisher(Clock, "/clock", 10)
         self._publishers = {
-            recorded: node.create_publisher(interface(type_name), topic, 10)
-            for recorded, (topic, type_name) in routes.items()
+            topic: node.create_publisher(interface(types[topic]), name, 10)
+            for topic, name in names.items()
         }
 
     def is_heard(self) -> bool:
