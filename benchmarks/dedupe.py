@@ -53,6 +53,7 @@ def main() -> None:
         "video, ten flights": video(),
         "a steady hover": one_view(0.1),
         "a hover over rough water": one_view(0.4),
+        "a hover, hardly alike": one_view(0.7),
         "one frame, repeated": one_view(0),
     }
     slowest_s = 0.0

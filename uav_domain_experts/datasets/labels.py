@@ -59,7 +59,7 @@ class Labels:
         count = len(boxes)
         classes = _column(class_ids, count, np.int64, 0)
         ignored = _column(ignore, count, np.bool_, False)
-        if count and classes.min() == ALL_CLASSES:
+        if ALL_CLASSES in classes.tolist():
             ignored = ignored | (classes == ALL_CLASSES)
         columns = {name: tuple(values) for name, values in (attributes or {}).items()}
         for name, values in columns.items():

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -226,7 +227,7 @@ def _labels(columns: _LabelColumns | None, class_count: int) -> Labels | None:
         if right < left or bottom < top:
             raise ValueError(f"the box {[left, top, right, bottom]} ends before it starts")
     return Labels.of(
-        columns.xyxy,
+        list(chain.from_iterable(columns.xyxy)),
         columns.class_ids,
         ignore=columns.ignore,
         by_model=columns.by_model,
