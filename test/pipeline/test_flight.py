@@ -68,6 +68,14 @@ def test_a_frame_brings_its_own_state_and_lens(detector):
     assert (result.detections.expert, result.header) == ("from80m+night", None)
 
 
+def test_a_routed_frame_keeps_its_expert_while_later_ones_are_routed(detector):
+    pipeline = FlightPipeline(detector)
+    feed(pipeline.telemetry, 0, altitude(50))
+    early = pipeline.route(deserialise(serialise_image(ns(0), "", IMAGE), RAW_IMAGE), ns(0))
+    assert fly(pipeline, 1, 120).detections.expert == "from80m"
+    assert early.detect().detections.expert == "under80m"
+
+
 def test_a_closed_shutter_gets_no_result(detector):
     with pytest.raises(ImageError, match="flat"):
         fly(FlightPipeline(detector), 0, image=np.full((512, 640), 7000, np.uint16))

@@ -91,6 +91,11 @@ def test_headerless_messages_go_by_arrival():
     assert climb(message=rel_alt).state_at(ns(9.43), ns(10))[0].altitude_m == 94.3
 
 
+def test_a_headerless_message_that_arrives_just_after_an_images_stamp_is_of_that_moment():
+    telemetry = feed(feed(Telemetry(), 0, rel_alt(60)), 0.105, rel_alt(80))
+    assert telemetry.state_at(ns(0.1), ns(0.11))[0].altitude_m == 80
+
+
 def test_a_bag_played_years_later_still_goes_by_its_stamps():
     telemetry = climb(lambda at_s: ns(at_s) - YEAR_NS)
     assert telemetry.state_at(ns(9.43) - YEAR_NS, ns(10))[0].altitude_m == 94.3

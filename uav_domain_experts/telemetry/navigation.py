@@ -21,8 +21,7 @@ Velocity = tuple[float, float, float]
 _MAX_SPEED_MPS = 1000.0
 _TIME_MAX_AGE_S = 600.0
 """Clocks drift slowly, so one GPS time serves long after it was sent."""
-_PLAUSIBLE_UTC_NS = range(1_262_304_000 * 10**9, 2_840_140_800 * 10**9)
-"""2010 to 2060. An unset or simulated clock reads 1970, and a doubled offset 2070 or later."""
+_YEAR_2010_NS, _YEAR_2060_NS = 1_262_304_000 * 10**9, 2_840_140_800 * 10**9
 _STAMP, _CLOCK = Provenance("image stamp", 0.0), Provenance("system clock", 0.0)
 
 
@@ -57,7 +56,7 @@ class Navigation:
 
     def add_time(self, message: Any, moment: Moment) -> None:
         utc_ns = int(message.time_ref.sec) * 10**9 + int(message.time_ref.nanosec)
-        if utc_ns in _PLAUSIBLE_UTC_NS:
+        if _is_date(utc_ns):
             self._utc.add(moment, utc_ns)
 
     def position_at(self, moment: Moment) -> tuple[Position, Provenance] | None:
@@ -71,9 +70,14 @@ class Navigation:
         if found := self._utc.nearest(moment):
             utc_ns, since_ns = found
             return utc_ns + since_ns, Provenance(topics.TIME_REFERENCE.name, abs(since_ns) / 1e9)
-        if moment.stamp_ns in _PLAUSIBLE_UTC_NS:
+        if _is_date(moment.stamp_ns):
             return moment.stamp_ns, _STAMP
-        return (moment.arrival_ns, _CLOCK) if moment.arrival_ns in _PLAUSIBLE_UTC_NS else None
+        return (moment.arrival_ns, _CLOCK) if _is_date(moment.arrival_ns) else None
+
+
+def _is_date(time_ns: int) -> bool:
+    """An unset or simulated clock reads 1970, and one with its offset added twice 2070 or later."""
+    return _YEAR_2010_NS <= time_ns < _YEAR_2060_NS
 
 
 def _velocity(north: float, east: float, down: float) -> Velocity | None:

@@ -13,10 +13,11 @@ class Source:
 
     name: str
     type: str
+    stamped: bool = True
 
 
 ALTITUDE = Source("altitude", "mavros_msgs/msg/Altitude")
-RELATIVE_ALTITUDE = Source("global_position/rel_alt", "std_msgs/msg/Float64")
+RELATIVE_ALTITUDE = Source("global_position/rel_alt", "std_msgs/msg/Float64", stamped=False)
 ODOMETRY = Source("global_position/local", "nav_msgs/msg/Odometry")
 TERRAIN = Source("terrain/report", "mavros_msgs/msg/TerrainReport")
 DISTANCE_SENSOR = Source("rangefinder_pub", "sensor_msgs/msg/Range")
@@ -25,11 +26,13 @@ SONAR = Source("hrlv_ez4_pub", "sensor_msgs/msg/Range")
 LEGACY_RANGEFINDER = Source("rangefinder/rangefinder", "sensor_msgs/msg/Range")
 OWN_RANGEFINDER = Source("rangefinder", "sensor_msgs/msg/Range")
 IMU = Source("imu/data", "sensor_msgs/msg/Imu")
-COMPASS = Source("global_position/compass_hdg", "std_msgs/msg/Float64")
+COMPASS = Source("global_position/compass_hdg", "std_msgs/msg/Float64", stamped=False)
 GIMBAL = Source(
     "gimbal_control/device/attitude_status", "mavros_msgs/msg/GimbalDeviceAttitudeStatus"
 )
-MOUNT_ORIENTATION = Source("mount_control/orientation", "geometry_msgs/msg/Quaternion")
+MOUNT_ORIENTATION = Source(
+    "mount_control/orientation", "geometry_msgs/msg/Quaternion", stamped=False
+)
 MOUNT_STATUS = Source("mount_control/status", "geometry_msgs/msg/Vector3Stamped")
 POSITION = Source("global_position/global", "sensor_msgs/msg/NavSatFix")
 RAW_FIX = Source("global_position/raw/fix", "sensor_msgs/msg/NavSatFix")

@@ -13,6 +13,8 @@ KEPT_SAMPLES = 2048
 """A track holds between this many and twice as many: at least 20 s of a 100 Hz source."""
 
 _REWIND_NS = 500_000_000
+_TRANSIT_NS = 20_000_000
+"""An arrival time dates a sample no better than this, so a moment this near it takes its value."""
 
 
 class Moment(NamedTuple):
@@ -34,6 +36,7 @@ class Track(Generic[T]):
         self._source = source.name
         self._max_age_ns = round(max_age_s * 1e9)
         self._max_skew_ns = round(max_skew_s * 1e9)
+        self._exact_ns = 0 if source.stamped else _TRANSIT_NS
         self._stamps: list[int] = []
         self._arrivals: list[int] = []
         self._values: list[T | None] = []
@@ -65,7 +68,8 @@ class Track(Generic[T]):
         value, age_ns = self._values[nearest], abs(offset_ns)
         if value is None or age_ns > self._max_age_ns:
             return None
-        if offset_ns * other_offset_ns < 0 and abs(other_offset_ns) <= self._max_age_ns:
+        between = age_ns > self._exact_ns and offset_ns * other_offset_ns < 0
+        if between and abs(other_offset_ns) <= self._max_age_ns:
             other_value = self._values[other]
             if other_value is not None:
                 value = blend(value, other_value, offset_ns / (offset_ns - other_offset_ns))
