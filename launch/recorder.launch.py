@@ -1,8 +1,8 @@
 """ros2 launch uav_domain_experts recorder.launch.py image:=/camera/image_raw"""
 
-from launch import LaunchDescription
 from launch.actions import OpaqueFunction
 
+from launch import LaunchDescription
 from uav_domain_experts.ros import launching
 
 PARAMETERS = {
