@@ -64,7 +64,8 @@ def test_a_bad_change_is_refused_and_the_old_model_flies_on(peer, blob_bundle, t
 
 
 def test_parameters_have_descriptions_and_ranges(peer, blob_bundle):
-    Rig(peer, blob_bundle)
+    rig = Rig(peer, blob_bundle, blackhot=True)
+    wait_for_log(peer, rig.node, "no parameter blackhot. Did you mean black_hot?")
     service = "rcl_interfaces/srv/DescribeParameters"
     request = interface(service).Request(names=list(LiveSettings.model_fields))
     described = peer.call("detector_node/describe_parameters", service, request).descriptors

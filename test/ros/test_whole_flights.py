@@ -1,6 +1,7 @@
 """The default model on whole flights, through the node in another process."""
 
 import json
+import struct
 import subprocess
 import sys
 
@@ -17,6 +18,9 @@ from uav_domain_experts.ros.lockstep import Lockstep
 from uav_domain_experts.sources.bag_writer import BagWriter
 from uav_domain_experts.sources.bags import Bag
 from uav_domain_experts.sources.simulator import Mission
+
+BOOL, RANGE = "std_msgs/msg/Bool", "sensor_msgs/msg/Range"
+HUMBLE_RANGE = b"\0\1\0\0" + struct.pack("<iII2sBx4f", 0, 0, 2, b"a", 0, 0, 0, 100, 20)
 
 
 @pytest.mark.parametrize("firmware", ["px4", "ardupilot"])
@@ -43,9 +47,11 @@ def test_the_player_sends_a_bags_camera_and_telemetry_and_nothing_else(peer, blo
     with BagWriter(tmp_path / "flight") as bag:
         for message in mission.messages():
             bag.write(f"/uav1{message.topic}", message.type, message.arrival_ns, message.data)
-        bag.write(f"{peer.namespace}/command", "std_msgs/msg/Bool", 0, b"\0\1\0\0\1")
+        bag.write("/uav1/mavros/rangefinder_pub", RANGE, mission.stamp_ns(0), HUMBLE_RANGE)
+        bag.write(f"{peer.namespace}/command", BOOL, mission.stamp_ns(0), b"\0\1\0\0\1")
     states = peer.listen("frame_state", DIAGNOSTICS)
-    commands = peer.listen("command", "std_msgs/msg/Bool")
+    commands = peer.listen("command", BOOL)
+    ranges = peer.listen("mavros/rangefinder_pub", RANGE)
     peer.start("detector_node", {"model": str(blob_bundle), "use_sim_time": True})
     peer.call("detector_node/get_state", "lifecycle_msgs/srv/GetState")
     player = peer.start("player_node", {"bag": str(tmp_path / "flight")})
@@ -54,6 +60,7 @@ def test_the_player_sends_a_bags_camera_and_telemetry_and_nothing_else(peer, blo
     assert player.process.returncode == 0
     peer.wait_for(lambda: stamp_ns(states[-1].header) == mission.stamp_ns(4), "the last frame")
     assert states[-1].status[0].message == "from80m+night"
+    assert [message.range for message in ranges] == [20]
     assert commands == []
 
 

@@ -1,5 +1,6 @@
 """ROS parameters from a flat pydantic model, which holds their defaults, meaning and ranges."""
 
+import difflib
 import sys
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar
@@ -36,6 +37,7 @@ def declare(node: Node, model: type[Settings], changeable: Collection[str] = ())
             values[name] = node.declare_parameter(name, field.default, descriptor).value
         except InvalidParameterValueException as error:
             raise SettingError(str(error)) from None
+    _warn_of_misspellings(node, values)
     return _validated(model, values)
 
 
@@ -44,6 +46,14 @@ def updated(settings: Settings, parameters: Iterable[Parameter]) -> Settings:
     model = type(settings)
     changes = {each.name: each.value for each in parameters if each.name in model.model_fields}
     return _validated(model, settings.model_dump() | changes)
+
+
+def _warn_of_misspellings(node: Node, known: Collection[str]) -> None:
+    """ROS ignores unknown names. One that is nothing like ours may be for another node."""
+    for name in node._parameter_overrides:  # rclpy has no public way to list them.
+        meant = difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.8)
+        if meant and not node.has_parameter(name):
+            node.get_logger().warning(f"There is no parameter {name}. Did you mean {meant[0]}?")
 
 
 def _validated(model: type[Settings], values: Mapping[str, object]) -> Settings:

@@ -59,4 +59,6 @@ class Sender:
 
     def send(self, message: Recorded) -> None:
         if publisher := self._publishers.get(message.topic):
-            publisher.publish(message.data)
+            # Jazzy's Range ends in a float32 that Humble's lacks. Spare bytes do no harm.
+            spare = bytes(4) if message.type == OWN_RANGEFINDER.type else b""
+            publisher.publish(message.data + spare)
