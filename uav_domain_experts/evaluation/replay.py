@@ -17,7 +17,7 @@ from uav_domain_experts.inference.detector import Detector
 from uav_domain_experts.messages import serialise
 from uav_domain_experts.messages.stamps import stamp_ns
 from uav_domain_experts.pipeline.annotating import open_annotations
-from uav_domain_experts.pipeline.detecting import DetectionRun, _keep
+from uav_domain_experts.pipeline.detecting import DetectionRun
 from uav_domain_experts.pipeline.detection_files import run_report
 from uav_domain_experts.pipeline.flight import FlightPipeline, FrameResult
 from uav_domain_experts.pipeline.live import LiveSettings
@@ -167,5 +167,5 @@ def _note(flown: Flown, frame: PlayedFrame, threshold: float) -> FrameResult | N
     )
     if not (strong := found.scores >= threshold).all():
         result = replace(result, detections=replace(found.select(strong), capped=False))
-    _keep(run, number, f"{number:06d}", result)
+    run.keep(number, f"{number:06d}", result)
     return result

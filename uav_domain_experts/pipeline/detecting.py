@@ -65,6 +65,19 @@ class DetectionRun:
     fallbacks: Counter[str] = field(default_factory=Counter)
     focal_assumed: bool = False
 
+    def keep(self, number: int, name: str, result: FrameResult) -> None:
+        frame = result.frame
+        self.frames.append(
+            FrameDetections(number, name, frame.stamp_ns, frame.state, result.detections)
+        )
+        self.focal_assumed |= result.focal_assumed
+        if result.fallback:
+            self.fallbacks[result.fallback] += 1
+        if result.detections.capped:
+            self.problems.report(
+                "Some frames hold more objects than the model reports in one frame."
+            )
+
     def objects_per_class(self) -> dict[str, int]:
         counts = Counter(i for frame in self.frames for i in frame.detections.class_ids.tolist())
         return {name: counts[index] for index, name in enumerate(self.class_names)}
@@ -111,7 +124,7 @@ def detect_source(
         wrong_camera = 0
         for number, name, outcome in progress(job.outcomes, "Detecting", job.total):
             if isinstance(outcome, FrameResult):
-                _keep(run, number, name, outcome)
+                run.keep(number, name, outcome)
                 if draw:
                     draw(name, outcome.frame, outcome.detections)
                 continue
@@ -129,16 +142,6 @@ def detect_source(
             cause = f": {run.problems[-1]}" if run.problems else ""
             raise SourceError(f"no frame of {path} could be judged{cause}")
     return run
-
-
-def _keep(run: DetectionRun, number: int, name: str, result: FrameResult) -> None:
-    frame = result.frame
-    run.frames.append(FrameDetections(number, name, frame.stamp_ns, frame.state, result.detections))
-    run.focal_assumed |= result.focal_assumed
-    if result.fallback:
-        run.fallbacks[result.fallback] += 1
-    if result.detections.capped:
-        run.problems.report("Some frames hold more objects than the model reports in one frame.")
 
 
 def _pipeline(detector: Detector, options: SourceOptions, *, in_sequence: bool) -> FlightPipeline:
