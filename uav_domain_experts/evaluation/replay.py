@@ -17,7 +17,7 @@ from uav_domain_experts.inference.detector import Detector
 from uav_domain_experts.messages import serialise
 from uav_domain_experts.messages.stamps import stamp_ns
 from uav_domain_experts.pipeline.annotating import open_annotations
-from uav_domain_experts.pipeline.detecting import DetectionRun
+from uav_domain_experts.pipeline.detecting import WRONG_CAMERA_FRAMES, DetectionRun
 from uav_domain_experts.pipeline.detection_files import run_report
 from uav_domain_experts.pipeline.flight import FlightPipeline, FrameResult
 from uav_domain_experts.pipeline.live import LiveSettings
@@ -28,9 +28,6 @@ from uav_domain_experts.sources.bag_writer import BagWriter
 from uav_domain_experts.sources.bags import Bag
 
 BAG_NAME, JSON_NAME, VIDEO_NAME = "detections", "detections.json", "annotated.mp4"
-
-_WRONG_CAMERA_FRAMES = 20
-"""So many with none judged end the replay."""
 
 _Job = Callable[[Detector], PlayedFrame]
 
@@ -156,7 +153,7 @@ def _note(flown: Flown, frame: PlayedFrame, threshold: float) -> FrameResult | N
             flown.dropped.append(number)
             return None
         run.skipped += 1
-        hopeless = not run.frames and run.skipped >= _WRONG_CAMERA_FRAMES
+        hopeless = not run.frames and run.skipped >= WRONG_CAMERA_FRAMES
         if hopeless and isinstance(frame.error, WrongCameraError):
             raise frame.error
         run.problems.left_out(f"Frame {number}", frame.error)

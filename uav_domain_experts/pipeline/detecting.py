@@ -29,7 +29,7 @@ from uav_domain_experts.sources.problems import Problems
 from uav_domain_experts.sources.readings import Reading, with_given
 from uav_domain_experts.sources.video_frames import VideoFrames
 
-_WRONG_CAMERA_FRAMES = 20
+WRONG_CAMERA_FRAMES = 20
 """So many with none judged end the run. Fewer may be a dual camera's colour photos."""
 _SLIDES_PER_S = 2.0
 _SHORTEST_SHOWN_S, _LONGEST_SHOWN_S = 1 / 240, 2.0
@@ -133,7 +133,7 @@ def detect_source(
             if (
                 not run.frames
                 and wrong_camera
-                and wrong_camera in (_WRONG_CAMERA_FRAMES, job.total)
+                and wrong_camera in (WRONG_CAMERA_FRAMES, job.total)
             ):
                 raise outcome
             run.problems.left_out(name, outcome)
