@@ -157,7 +157,7 @@ class Bootstrap:
             for part in (cells[hits], cells[~hits])
         )
         drawn = average_precision(hit_totals, alarm_totals, objects[:, None], sampled=sampled)
-        return np.add(drawn, exact - drawn[0])
+        return drawn + float(exact - drawn[0])
 
 
 def _difference(name: str, gains: Floats, enough: bool) -> SliceDifference:
