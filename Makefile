@@ -36,7 +36,7 @@ $(BIN)/pip:
 	$(BIN)/python -m pip install --quiet --upgrade pip
 
 $(VENV)/.extra-%: setup.py requirements.txt | $(BIN)/pip
-	$(BIN)/python -m pip install --quiet --editable ".[$*]" $(PINS)
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]" $(PINS)
 	@touch $@
 
 $(VENV)/.ros: tools/install_ros.py tools/ros-requirements.txt $(DEFINITIONS) | $(BIN)/pip

@@ -90,7 +90,9 @@ def compile_package(definitions: Path) -> None:
 def main() -> None:
     check_machine()
     print("Installing rclpy...", flush=True)
-    run(sys.executable, "-m", "pip", "install", "-r", TOOLS / "ros-requirements.txt")
+    run(
+        sys.executable, "-m", "pip", "install", "--no-compile", "-r", TOOLS / "ros-requirements.txt"
+    )
     forget_wheel_builder_paths()
     print("Compiling the message types...", flush=True)
     with ThreadPoolExecutor() as pool:

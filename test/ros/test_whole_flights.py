@@ -15,12 +15,13 @@ from uav_domain_experts.evaluation.team import Team
 from uav_domain_experts.messages.stamps import stamp_ns
 from uav_domain_experts.pipeline.live import LiveSettings
 from uav_domain_experts.ros.lockstep import Lockstep
+from uav_domain_experts.ros.sender import Sender
 from uav_domain_experts.sources.bag_writer import BagWriter
 from uav_domain_experts.sources.bags import Bag
+from uav_domain_experts.sources.mavros_messages import Outgoing
 from uav_domain_experts.sources.simulator import Mission
 
 BOOL, RANGE = "std_msgs/msg/Bool", "sensor_msgs/msg/Range"
-HUMBLE_RANGE = b"\0\1\0\0" + struct.pack("<iII2sBx4f", 0, 0, 2, b"a", 0, 0, 0, 100, 20)
 
 
 @pytest.mark.parametrize("firmware", ["px4", "ardupilot"])
@@ -47,11 +48,9 @@ def test_the_player_sends_a_bags_camera_and_telemetry_and_nothing_else(peer, blo
     with BagWriter(tmp_path / "flight") as bag:
         for message in mission.messages():
             bag.write(f"/uav1{message.topic}", message.type, message.arrival_ns, message.data)
-        bag.write("/uav1/mavros/rangefinder_pub", RANGE, mission.stamp_ns(0), HUMBLE_RANGE)
         bag.write(f"{peer.namespace}/command", BOOL, mission.stamp_ns(0), b"\0\1\0\0\1")
     states = peer.listen("frame_state", DIAGNOSTICS)
     commands = peer.listen("command", BOOL)
-    ranges = peer.listen("mavros/rangefinder_pub", RANGE)
     peer.start("detector_node", {"model": str(blob_bundle), "use_sim_time": True})
     peer.call("detector_node/get_state", "lifecycle_msgs/srv/GetState")
     player = peer.start("player_node", {"bag": str(tmp_path / "flight")})
@@ -60,8 +59,18 @@ def test_the_player_sends_a_bags_camera_and_telemetry_and_nothing_else(peer, blo
     assert player.process.returncode == 0
     peer.wait_for(lambda: stamp_ns(states[-1].header) == mission.stamp_ns(4), "the last frame")
     assert states[-1].status[0].message == "from80m+night"
-    assert [message.range for message in ranges] == [20]
     assert commands == []
+
+
+def test_a_range_recorded_on_humble_is_heard_on_any_release(peer):
+    on_humble = b"\0\1\0\0" + struct.pack("<iII2sBx4f", 0, 0, 2, b"a", 0, 0, 0, 100, 20)
+    recorded = Outgoing("/mavros/rangefinder_pub", RANGE, 0, on_humble)
+    ranges = peer.listen("mavros/rangefinder_pub", RANGE)
+    sender = Sender(peer.node, {recorded.topic: RANGE}, LiveSettings())
+    peer.node.create_timer(0.05, lambda: sender.send(recorded))
+
+    peer.wait_for(lambda: ranges, "the range")
+    assert ranges[0].range == 20
 
 
 def test_the_demo_leaves_a_video_and_a_report_and_can_run_again(tmp_path):
