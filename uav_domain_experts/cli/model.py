@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from uav_domain_experts.cli import model_import
 from uav_domain_experts.cli.console import JsonOption, print_json, print_table
 
 if TYPE_CHECKING:
     from uav_domain_experts.inference.manifest import Accuracy
 
 app = typer.Typer(name="model", help="Work with model bundles.", no_args_is_help=True)
+app.add_typer(model_import.app)
 
 
 @app.command()
@@ -23,7 +25,7 @@ def info(
 
     bundle = Bundle.open(model)
     manifest = bundle.manifest
-    size_bytes = sum(len(bundle.read(name)) for name in set(manifest.files))
+    size_bytes = sum(len(bundle.read(name)) for name in manifest.files)
     if as_json:
         print_json({"path": str(bundle.path), "size_bytes": size_bytes} | manifest.model_dump())
         return

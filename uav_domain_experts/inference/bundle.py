@@ -12,6 +12,7 @@ from uav_domain_experts.core.errors import ModelError
 from uav_domain_experts.core.files import is_inside, staged
 from uav_domain_experts.core.validation import describe
 from uav_domain_experts.inference.manifest import FORMAT_VERSION, Manifest
+from uav_domain_experts.inference.self_contained import is_self_contained
 
 DEFAULT_MODEL = "thermal"
 MANIFEST = "manifest.json"
@@ -67,12 +68,32 @@ class Bundle:
                 f"{self.path / name} does not match its sha256 in {MANIFEST}: it is damaged or "
                 "was changed. Copy the bundle again"
             )
+        if name in self.manifest.graphs and not is_self_contained(content):
+            raise ModelError(
+                f"{self.path / name} is damaged or keeps tensors in other files, which a bundle's "
+                "graphs may not do: `uav-experts model import` takes them in"
+            )
         return content
+
+
+def read_text(path: Path) -> str:
+    """A small text file that describes a model."""
+    try:
+        return _read(path, MAX_MANIFEST_BYTES).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise ModelError(f"{path} is not text in UTF-8: {error}") from error
+
+
+def read_json(path: Path) -> object:
+    try:
+        return json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise ModelError(f"{path} is not JSON in UTF-8: {error}") from error
 
 
 def _read(path: Path, limit_bytes: int) -> bytes:
     if not path.is_file():
-        raise ModelError(f"{path} is missing from its bundle")
+        raise ModelError(f"{path} is missing")
     try:
         if (size := path.stat().st_size) > limit_bytes:
             raise ModelError(f"{path} has {size:,} bytes, and the limit is {limit_bytes:,}")
@@ -82,10 +103,7 @@ def _read(path: Path, limit_bytes: int) -> bytes:
 
 
 def _parse(path: Path) -> Manifest:
-    try:
-        fields = json.loads(_read(path, MAX_MANIFEST_BYTES).decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise ModelError(f"{path} is not JSON in UTF-8: {error}") from error
+    fields = read_json(path)
     version = fields.get("format_version") if isinstance(fields, dict) else None
     if not isinstance(version, int):
         raise ModelError(f"{path} is not a bundle's manifest: it has no format_version")

@@ -20,6 +20,8 @@ from uav_domain_experts.inference.bundle import DEFAULT_MODEL, Bundle
 from uav_domain_experts.inference.decode import decode
 from uav_domain_experts.inference.preprocess import Placement
 
+RECOMMENDED_COLOUR_MODEL = "ustc-community/dfine-small-coco"
+
 
 class Detector:
     """Runs a bundle's trunk and one of its heads. It keeps no state between frames.
@@ -44,8 +46,9 @@ class Detector:
         self.black_hot = black_hot
         self.backend, runtime = open_backend(backend, threads)
         self._lock = threading.Lock()
-        self._trunk = self._compile(runtime, manifest.trunk) if manifest.trunk else None
-        self._heads = {name: self._compile(runtime, file) for name, file in manifest.heads.items()}
+        graphs = {file: self._compile(runtime, file) for file in manifest.graphs}
+        self._trunk = graphs[manifest.trunk] if manifest.trunk else None
+        self._heads = {name: graphs[file] for name, file in manifest.heads.items()}
         # A model that cannot run fails here and not in flight, and no head is slow on first use.
         blank = np.zeros((manifest.image.height, manifest.image.width), np.uint8)
         for name in self._heads:
@@ -135,8 +138,9 @@ class Detector:
             raise WrongCameraError(
                 f"the image is in colour, and the model {manifest.name!r} is for grey thermal "
                 "images. With a thermal camera, set its palette to white-hot or send its raw "
-                "16-bit output. With a colour camera, use a model trained on colour images "
-                "(see `uav-experts train --help`)"
+                "16-bit output. With a colour camera, make a colour model with "
+                f"`uav-experts model fetch {RECOMMENDED_COLOUR_MODEL} --out colour`, or bring "
+                "your own with `uav-experts model import`"
             )
 
     def _compile(self, runtime: Backend, file: str) -> Graph:

@@ -125,9 +125,13 @@ class Manifest(Section):
         return {GENERALIST: self.generalist} | {e.name: e.graph for e in self.experts}
 
     @property
+    def graphs(self) -> list[str]:
+        """The ONNX files, each once. Several heads may have the same one."""
+        return list(dict.fromkeys(filter(None, (self.trunk, *self.heads.values()))))
+
+    @property
     def files(self) -> list[str]:
-        optional = (self.trunk, self.weights.file if self.weights else None)
-        return [*filter(None, optional), *self.heads.values()]
+        return [*self.graphs, self.weights.file] if self.weights else self.graphs
 
     @model_validator(mode="after")
     def _check_names(self) -> "Manifest":

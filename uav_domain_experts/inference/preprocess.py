@@ -48,9 +48,7 @@ class Placement:
         return np.array(self.size * 2, np.float32) / np.array(self.source_size * 2, np.float32)
 
     def to_input(self, xyxy: NDArray[np.float32]) -> NDArray[np.float32]:
-        placed: NDArray[np.float32] = xyxy * self._box_scale
-        placed += np.array(self.origin * 2, np.float32)
-        return placed
+        return np.add(xyxy * self._box_scale, self.origin * 2, dtype=np.float32)
 
     def to_source(self, xyxy: NDArray[np.float32]) -> NDArray[np.float32]:
         limits = np.array(self.source_size * 2, np.float32)

@@ -1,0 +1,99 @@
+"""facebook/detr-resnet-50 as a bundle against transformers: the same boxes, and how fast.
+
+Two bundles are checked: the one of `model fetch`, and the import of an export with free sizes and a
+pixel mask. Boxes are compared with transformers on torch. For speed, transformers' image processor
+is put round the same export on ONNX Runtime. Exits with 1 if a box does not match.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1")
+
+import cv2
+import onnxruntime as ort
+import torch
+from racing import MAX_SCORE_GAP, WORK, Agreement, Detect, colour_frames, race, visible
+from transformers import AutoImageProcessor, AutoModelForObjectDetection
+from transformers.models.detr.modeling_detr import DetrObjectDetectionOutput
+
+from uav_domain_experts import Detector
+from uav_domain_experts.core.detections import Detections
+from uav_domain_experts.core.pixels import Image
+from uav_domain_experts.inference.importing.assemble import import_models
+from uav_domain_experts.inference.preprocess import Placement
+from uav_domain_experts.training.hub import fetch_model
+
+NAME = "facebook/detr-resnet-50"
+THRESHOLD = 0.5
+PROCESSOR = AutoImageProcessor.from_pretrained(NAME)
+MODEL = AutoModelForObjectDetection.from_pretrained(NAME).eval()
+
+
+def exported() -> Path:
+    """As Optimum lays an export out, with transformers' two files beside it."""
+    path = WORK / "detr-export" / "model.onnx"
+    if not path.exists():
+        MODEL.config.save_pretrained(path.parent)
+        PROCESSOR.save_pretrained(path.parent)
+        torch.onnx.export(
+            MODEL,
+            (torch.zeros(1, 3, 96, 128), torch.ones(1, 96, 128, dtype=torch.int64)),
+            path,
+            input_names=["pixel_values", "pixel_mask"],
+            output_names=["logits", "pred_boxes"],
+            dynamic_axes={
+                "pixel_values": {0: "batch", 2: "height", 3: "width"},
+                "pixel_mask": {0: "batch", 1: "height", 2: "width"},
+            },
+            dynamo=False,
+        )
+    return path
+
+
+def peer(ours: Detector, session: ort.InferenceSession | None = None) -> Detect:
+    """transformers, at the input size that the bundle gives each frame."""
+
+    @torch.no_grad()
+    def detect(frame: Image) -> Detections:
+        width, height = Placement.of(frame.shape, ours.bundle.manifest.image).input_size
+        rgb = cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
+        inputs = PROCESSOR(rgb, size={"width": width, "height": height}, return_tensors="pt")
+        if session:
+            arrays = {name: tensor.numpy() for name, tensor in inputs.items()}
+            logits, boxes = map(torch.from_numpy, session.run(["logits", "pred_boxes"], arrays))
+            outputs = DetrObjectDetectionOutput(logits=logits, pred_boxes=boxes)
+        else:
+            outputs = MODEL(**inputs)
+        (found,) = PROCESSOR.post_process_object_detection(outputs, ours.threshold, [rgb.shape[:2]])
+        return visible(*(found[key].numpy() for key in ("boxes", "scores", "labels")), frame)
+
+    return detect
+
+
+def main() -> int:
+    frames, unmatched = colour_frames()[::3], 0
+    fetched, imported = WORK / "detr-fetched", WORK / "detr-imported"
+    if not fetched.exists():
+        fetch_model(NAME, fetched)
+    if not imported.exists():
+        import_models([exported()], imported)
+    for bundle in (fetched, imported):
+        wanted: list[Detections] = []
+        for backend in ("openvino", "onnxruntime"):
+            ours = Detector.load(bundle, backend=backend, threshold=THRESHOLD - MAX_SCORE_GAP)
+            wanted = wanted or list(map(peer(ours), frames))
+            result = Agreement()
+            for frame, theirs in zip(frames, wanted, strict=True):
+                result.add(ours.detect(frame), theirs, THRESHOLD)
+            unmatched += result.unmatched
+            print(f"{bundle.name:<15}{backend:<13}{result}", flush=True)
+    theirs_on_onnx = peer(ours, ort.InferenceSession(exported()))
+    times = race([ours.detect, theirs_on_onnx], frames[:3], rounds=2)
+    print("On onnxruntime: {:.0f} ms against {:.0f} ms".format(*times))
+    return int(unmatched > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
