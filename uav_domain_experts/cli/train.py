@@ -1,7 +1,7 @@
 """`uav-experts train`."""
 
 import logging
-from dataclasses import asdict
+import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -11,43 +11,49 @@ import typer
 from uav_domain_experts.cli.console import JsonOption, print_json, print_table, progress
 from uav_domain_experts.cli.model import print_accuracy
 from uav_domain_experts.core.errors import TrainingError
+from uav_domain_experts.core.progress import quietly
 
 app = typer.Typer()
+
+_LIBRARIES = ("torch", "timm", "onnxscript", "safetensors", "tensorboard")
 
 
 @app.command()
 def train(
-    recipe: Annotated[Path, typer.Argument(help="A YAML file, such as those in config/recipes.")],
+    recipe: Annotated[
+        str, typer.Argument(help="A YAML file, or a shipped name such as fine-tune.")
+    ],
     dataset: Annotated[
         Path | None, typer.Option(help="The dataset, in place of the recipe's.")
     ] = None,
     out: Annotated[
         Path | None, typer.Option(help="The run's folder.", show_default="runs/NAME")
     ] = None,
+    changes: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME=VALUE", help="Such as schedule.steps=500. Repeatable."),
+    ] = None,
     device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
     as_json: JsonOption = False,
 ) -> None:
     """Train a model and its experts, and write a bundle. Run it again to resume."""
-    from uav_domain_experts.training.recipe import read_recipe
+    from uav_domain_experts.training.recipe_files import read_recipe
 
-    settings = read_recipe(recipe, dataset)
-    if find_spec("torch") is None:
-        raise TrainingError('training needs torch: run pip install ".[train]" in the checkout')
+    settings = read_recipe(recipe, dataset, changes or ())
+    if missing := [name for name in _LIBRARIES if find_spec(name) is None]:
+        raise TrainingError(
+            f'training needs {", ".join(missing)}: run pip install ".[train]" in the checkout'
+        )
     from uav_domain_experts.training import train as training
 
-    logging.getLogger("uav_domain_experts.training").setLevel(logging.INFO)
-    outcome = training.train(settings, out or Path("runs", settings.name), device, progress)
-    accuracy = outcome.bundle.manifest.accuracy
+    speaks = os.environ.get("RANK", "0") == "0"  # Of torchrun's processes, only the first.
+    logging.getLogger("uav_domain_experts.training").setLevel("INFO" if speaks else "ERROR")
+    folder = out or Path("runs", settings.name)
+    outcome = training.train(settings, folder, device, progress if speaks else quietly)
+    if not speaks:
+        return
     if as_json:
-        print_json(
-            {
-                "bundle": str(outcome.bundle.path),
-                "domains": [asdict(verdict) for verdict in outcome.verdicts],
-                "accuracy": [each.model_dump() for each in accuracy],
-                "shared_seconds": outcome.shared_seconds,
-                "expert_seconds": outcome.expert_seconds,
-            }
-        )
+        print_json(outcome.as_json())
         return
     if outcome.verdicts:
         print_table(
@@ -59,5 +65,5 @@ def train(
         )
         share = outcome.expert_seconds / outcome.shared_seconds
         print(f"The experts added {share:.0%} to the training time.")
-    print_accuracy(accuracy)
+    print_accuracy(outcome.bundle.manifest.accuracy)
     print(f"The bundle is {outcome.bundle.path}")

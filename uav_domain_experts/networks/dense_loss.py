@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from uav_domain_experts.networks.base import Targets
+from uav_domain_experts.networks.base import Targets, loss_divisor
 
 _REACH_CELLS = 2
 _CELLS_PER_OBJECT = 7
@@ -54,7 +54,7 @@ def dense_loss(predictions: Tensor, targets: Targets, stride: int) -> Tensor:
 
     class_loss = (_quality_focal(logits, wanted) * counted).sum()
     box_loss = ((1 - giou) * quality).sum()
-    return (class_loss + _BOX_WEIGHT * box_loss) / quality.sum().clamp(min=1)
+    return (class_loss + _BOX_WEIGHT * box_loss) / loss_divisor(quality.sum())
 
 
 def _nearby_cells(
@@ -105,4 +105,4 @@ def imitation_loss(predictions: Tensor, taught: Tensor) -> Tensor:
     _, giou = overlaps(predictions[:, -4:].movedim(1, -1), taught[:, -4:].movedim(1, -1))
     class_loss = _quality_focal(predictions[:, :-4], wanted).sum()
     box_loss = ((1 - giou) * weight).sum()
-    return (class_loss + _BOX_WEIGHT * box_loss) / weight.sum().clamp(min=1)
+    return (class_loss + _BOX_WEIGHT * box_loss) / loss_divisor(weight.sum())

@@ -1,21 +1,27 @@
 """A finished run as a bundle, with its threshold and its measured accuracy."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 from uav_domain_experts.core.detections import Detections
 from uav_domain_experts.core.domains import GENERALIST, narrowest
+from uav_domain_experts.datasets.leaks import hash_images
 from uav_domain_experts.evaluation.boxes import Found
 from uav_domain_experts.evaluation.matching import Matches, match
 from uav_domain_experts.evaluation.metrics import score_slice
 from uav_domain_experts.evaluation.thresholds import Curve
 from uav_domain_experts.inference.bundle import Bundle
 from uav_domain_experts.inference.manifest import Accuracy, Expert, Manifest, Weights
+from uav_domain_experts.training import processes
 from uav_domain_experts.training.examples import Example
 from uav_domain_experts.training.export import export_files
 from uav_domain_experts.training.run import Run, Trained
 
+log = logging.getLogger(__name__)
+
 _THRESHOLD_OF_A_BLIND_MODEL = 0.5
+_POOR_AP50 = 10
 
 
 def write_bundle(run: Run, trained: Trained, path: Path) -> Bundle:
@@ -23,11 +29,12 @@ def write_bundle(run: Run, trained: Trained, path: Path) -> Bundle:
     held_out = match_routed(run, trained, run.parts.held_out)
     best = Curve.of(held_out).best_f1()
     threshold = round(best.threshold, 2) if best else _THRESHOLD_OF_A_BLIND_MODEL
-    accuracy = [
-        _accuracy(
-            held_out, "held-out frames, which stopped training and gated the experts", threshold
-        )
-    ]
+    method = "held-out frames, which stopped training and gated the experts"
+    if run.parts.shares_flights:
+        method += "; they come from the flights that were trained on"
+    accuracy = [_accuracy(held_out, method, threshold)]
+    if accuracy[0].ap50 < _POOR_AP50:
+        log.warning("The model finds almost nothing: train for more steps, or on more frames")
     if run.parts.validation:
         validation = match_routed(run, trained, run.parts.validation)
         accuracy.append(_accuracy(validation, "the dataset's validation split", threshold))
@@ -35,13 +42,14 @@ def write_bundle(run: Run, trained: Trained, path: Path) -> Bundle:
         name=recipe.name,
         description=recipe.description,
         licence=recipe.licence,
-        credits=recipe.credits,
-        class_names=run.reader.dataset.class_names,
+        credits=tuple(dict.fromkeys([*recipe.credits, *run.parents.credits])),
+        class_names=run.reader.class_names,
         threshold=threshold,
         camera=run.reader.camera,
         image=run.reader.spec,
         telemetry=run.judge.use,
-        decoder=trained.networks[GENERALIST].decoder,
+        decoder=run.network.decoder,
+        static_shapes=run.network.static_shapes,
         trunk="trunk.onnx" if run.shared_stages else None,
         generalist=f"heads/{GENERALIST}.onnx",
         experts=tuple(
@@ -54,7 +62,16 @@ def write_bundle(run: Run, trained: Trained, path: Path) -> Bundle:
         ),
         accuracy=tuple(accuracy),
     )
-    return Bundle.write(path, manifest, export_files(manifest, trained.networks, run.shared_stages))
+
+    def write() -> Bundle:
+        records = [example.record for example in run.parts.training]
+        seen = run.parents.seen.union(
+            hash_images(run.reader.dataset, records, run.progress).values()
+        )
+        files = export_files(manifest, trained.networks, run.shared_stages, seen, run.progress)
+        return Bundle.write(path, manifest, files)
+
+    return processes.led(write)
 
 
 def match_routed(run: Run, trained: Trained, examples: Sequence[Example]) -> Matches:
@@ -65,7 +82,7 @@ def match_routed(run: Run, trained: Trained, examples: Sequence[Example]) -> Mat
         own = [example for example, head in zip(examples, heads, strict=True) if head == name]
         found.update(zip(own, run.judge.detect(network, own), strict=True))
     records = [example.record for example in examples]
-    return match(records, Found.of([found[e] for e in examples]), run.reader.dataset.class_names)
+    return match(records, Found.of([found[e] for e in examples]), run.reader.class_names)
 
 
 def _accuracy(matches: Matches, method: str, threshold: float) -> Accuracy:

@@ -23,6 +23,7 @@ _MIN_SIDE_PX = 2.0
 _STRETCH = 0.06
 _DRAWS_PER_CROP = 8
 _MAX_DRAW_ROUNDS = 200
+_SMALL_DOMAIN_SHARE = 0.04
 
 
 class Crops(NamedTuple):
@@ -71,7 +72,9 @@ class CropPlanner:
             self._class_ids[row, :count] = np.where(labels.ignore, 0, labels.class_ids)
             self._is_object[row, :count] = ~labels.ignore
         self._rarity = _rarity(self._class_ids, self._is_object)
-        self._frame_odds = self._rarity.max(axis=1).clip(min=1).cumsum()
+        self._examples = examples
+        self._weights = self._rarity.max(axis=1).clip(min=1) * [e.weight for e in examples]
+        self._odds: dict[Domain, NDArray[np.float64]] = {}
 
     def plan(self, count: int, domain: Domain, random: np.random.Generator) -> Crops:
         """`count` crops that the flight code would route to `domain`."""
@@ -112,10 +115,10 @@ class CropPlanner:
         self, count: int, domain: Domain, random: np.random.Generator
     ) -> tuple[NDArray[np.int64], NDArray[np.float64], telemetry.States, telemetry.States]:
         """Frames and zooms, with the states that they then truly have and are said to have."""
-        draws, kept = count * _DRAWS_PER_CROP, []
+        draws, odds, kept = count * _DRAWS_PER_CROP, self._odds_for(domain), []
         least, most = np.log(self._settings.zoom)
         for _ in range(_MAX_DRAW_ROUNDS):
-            frames = self._frame_odds.searchsorted(random.random(draws) * self._frame_odds[-1])
+            frames = odds.searchsorted(random.random(draws) * odds[-1])
             # Half spread evenly over the range, and half kept near the frame's own scale.
             zoom = np.exp(random.uniform(least, most, draws) * random.choice([0.4, 1], draws))
             low, high = self._low[frames], self._high[frames]
@@ -130,6 +133,18 @@ class CropPlanner:
                 )
                 return frames, zoom, truth, told
         raise TrainingError(f"too few training frames lie in the domain {domain.name}")
+
+    def _odds_for(self, domain: Domain) -> NDArray[np.float64]:
+        """Cumulative odds of each frame.
+
+        A small domain draws only on frames near it. Else it would be swamped by the frames that
+        are given wrong telemetry on purpose.
+        """
+        if domain not in self._odds:
+            near = np.array([example.lies_near(domain) for example in self._examples])
+            small = 0 < near.mean() < _SMALL_DOMAIN_SHARE
+            self._odds[domain] = (self._weights * near if small else self._weights).cumsum()
+        return self._odds[domain]
 
     def _draw_centres(
         self, frames: NDArray[np.int64], extent: NDArray[np.float64], random: np.random.Generator

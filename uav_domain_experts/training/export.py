@@ -2,15 +2,22 @@
 
 import logging
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 
+import numpy as np
+import onnxscript.optimizer
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from uav_domain_experts.core.progress import Progress, quietly
 from uav_domain_experts.core.tensors import UNKNOWN
 from uav_domain_experts.inference.manifest import Manifest
 from uav_domain_experts.networks.base import Network
+
+EXPERT_PREFIX = "experts/"
+SEEN_FRAMES = "seen_frames"
+"""Among a bundle's weights: the perceptual hash of every frame that they were trained on."""
 
 _OPSET = 18
 
@@ -20,8 +27,9 @@ class _Trunk(nn.Module):
         super().__init__()
         self.network, self.shared_stages = network, shared_stages
 
-    def forward(self, image: Tensor) -> list[Tensor]:
-        return self.network.advance([image], 0, self.shared_stages)
+    def forward(self, image: Tensor) -> dict[str, Tensor]:
+        features = self.network.advance([image], 0, self.shared_stages)
+        return {f"features{index}": x for index, x in enumerate(features)}
 
 
 class _Head(nn.Module):
@@ -38,7 +46,11 @@ class _Head(nn.Module):
 
 
 def export_files(
-    manifest: Manifest, networks: Mapping[str, Network], shared_stages: int
+    manifest: Manifest,
+    networks: Mapping[str, Network],
+    shared_stages: int,
+    seen: Collection[int] = (),
+    progress: Progress = quietly,
 ) -> dict[str, bytes]:
     """The files that `manifest` names, from one network per head. Their first stages are equal."""
     image = manifest.image
@@ -47,22 +59,24 @@ def export_files(
     files = {}
     if manifest.trunk:
         trunk = _Trunk(generalist.for_export().cpu(), shared_stages)
-        with torch.no_grad():
-            features = {f"features{i}": x for i, x in enumerate(trunk(*tensors.values()))}
-        files[manifest.trunk] = _to_onnx(trunk, tensors, list(features))
-        tensors = features
+        program, tensors = _trace(trunk, tensors)
+        files[manifest.trunk] = _serialise(program, trunk)
     if manifest.telemetry.tensor:
         tensors[manifest.telemetry.tensor] = torch.zeros(1, 3)
-    for name, file in manifest.heads.items():
-        network = networks[name].for_export().cpu()
-        head = _Head(network, shared_stages, conditioned=bool(manifest.telemetry.tensor))
-        with torch.no_grad():
-            files[file] = _to_onnx(head, tensors, list(head(*tensors.values())))
+
+    def head(network: Network) -> _Head:
+        return _Head(network.for_export().cpu(), shared_stages, bool(manifest.telemetry.tensor))
+
+    # Tracing is most of the work, and the heads differ only in their weights.
+    program, _ = _trace(head(generalist), tensors)
+    for name, file in progress(manifest.heads.items(), "Exporting"):
+        files[file] = _serialise(program, head(networks[name]))
     if manifest.weights:
         state = dict(generalist.state_dict())
         for expert in manifest.experts:
             own = networks[expert.name].head_state(shared_stages)
-            state |= {f"experts/{expert.name}/{key}": value for key, value in own.items()}
+            state |= {f"{EXPERT_PREFIX}{expert.name}/{key}": value for key, value in own.items()}
+        state[SEEN_FRAMES] = torch.from_numpy(np.array(sorted(seen), np.uint64).view(np.int64))
         files[manifest.weights.file] = tensor_bytes(state)
     return files
 
@@ -71,24 +85,44 @@ def tensor_bytes(state: Mapping[str, Tensor]) -> bytes:
     return safetensors.torch.save({k: v.detach().cpu().contiguous() for k, v in state.items()})
 
 
-def _to_onnx(module: nn.Module, inputs: Mapping[str, Tensor], outputs: Sequence[str]) -> bytes:
+def _trace(
+    module: nn.Module, inputs: Mapping[str, Tensor]
+) -> tuple[torch.onnx.ONNXProgram, dict[str, Tensor]]:
+    """The module's graph, and its outputs for these inputs."""
+    module.eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    with torch.no_grad():
+        outputs = module(*inputs.values())  # Also fills caches, which tracing would spoil.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings():
+    with torch.no_grad(), warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)
         program = torch.onnx.export(
-            module.eval().to(memory_format=torch.contiguous_format),  # type: ignore[call-overload]
+            module,
             tuple(inputs.values()),
             input_names=list(inputs),
             output_names=list(outputs),
             opset_version=_OPSET,
             dynamo=True,
+            optimize=False,
             verbose=False,
         )
     assert program is not None
-    model = program.model_proto
+    return program, outputs
+
+
+def _serialise(program: torch.onnx.ONNXProgram, weights: nn.Module) -> bytes:
+    used = program.model.graph.initializers
+    program.apply_weights({k: v.contiguous() for k, v in weights.state_dict().items() if k in used})
+    model = onnxscript.optimizer.optimize(program.model_proto)
     # The exporter's notes hold stack traces, and so the paths of the machine that trained.
     graph = model.graph
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
+    for part in (
+        graph,
+        *graph.node,
+        *graph.input,
+        *graph.output,
+        *graph.value_info,
+        *graph.initializer,
+    ):
         del part.metadata_props[:]
     content: bytes = model.SerializeToString()
     return content

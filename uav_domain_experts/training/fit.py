@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -9,18 +10,22 @@ from pathlib import Path
 
 import safetensors.torch
 import torch
+from torch import Tensor
+from torch.utils.tensorboard import SummaryWriter
 
 from uav_domain_experts.core.domains import Domain
 from uav_domain_experts.core.errors import TrainingError
 from uav_domain_experts.core.files import staged
 from uav_domain_experts.core.progress import Progress
 from uav_domain_experts.networks.base import Network
+from uav_domain_experts.training import processes
 from uav_domain_experts.training.export import tensor_bytes
-from uav_domain_experts.training.pool import FramePool
-from uav_domain_experts.training.recipe import Schedule
 from uav_domain_experts.training.step import Stepper, under
 
 log = logging.getLogger(__name__)
+
+_STEPS_PER_POINT = 50
+_SECONDS_PER_CHECKPOINT = 120.0
 
 
 @dataclass
@@ -34,53 +39,106 @@ class Standing:
     seconds: float = 0
 
 
-def fit(
-    stepper: Stepper,
-    pool: FramePool,
-    schedule: Schedule,
-    domain: Domain,
-    judge: Callable[[Network], float],
-    checkpoint: Path,
-    progress: Progress,
-) -> Standing:
-    """Leave the weights of the best check in `stepper.network`.
+class Fit:
+    """Saves itself under `folder` at each check and every two minutes, and goes on from there.
 
-    Each check is saved to `checkpoint`, from which a stopped fit goes on. A finished one keeps
-    only its best weights there.
+    A finished fit keeps only its best weights.
     """
-    saved = safetensors.torch.load_file(checkpoint) if checkpoint.exists() else {}
-    standing = Standing(**{key: value.item() for key, value in under(saved, "standing/").items()})
-    best = under(saved, "best/")
-    if saved and not _is_over(standing, schedule):
-        stepper.restore(saved)
-    interval = math.ceil(schedule.steps / schedule.checks)
 
-    while not _is_over(standing, schedule):
-        started = time.monotonic()
-        steps = range(int(standing.step), min(int(standing.step) + interval, schedule.steps))
-        for step in progress(steps, f"Training {domain.name} to step {steps.stop}"):
-            stepper.step(step, pool.crops(step, schedule.batch, domain))
-        if not math.isfinite(loss := stepper.loss.item()):
-            raise TrainingError(f"the loss is {loss} by step {steps.stop}: lower the learning_rate")
-        ap = judge(stepper.averaged)
-        log.info("%s, step %d: loss %.3f, held-out AP %.1f", domain.name, steps.stop, loss, ap)
-        standing.step = steps.stop
+    def __init__(
+        self, stepper: Stepper, domain: Domain, judge: Callable[[Network], float], folder: Path
+    ) -> None:
+        self._stepper, self._domain, self._judge = stepper, domain, judge
+        self._checkpoint = folder / "checkpoints" / f"{domain.name}.safetensors"
+        self._board_folder = folder / "tensorboard" / domain.name
+        self._board: SummaryWriter | None = None
+        saved = processes.led(self._load)
+        self._standing = Standing(**{k: v.item() for k, v in under(saved, "standing/").items()})
+        self._best = under(saved, "best/")
+        if saved and not self._is_over():
+            stepper.restore(saved)
+            log.info("%s goes on from step %d", domain.name, self._standing.step)
+        self._saved_at = time.monotonic()
+
+    def run(self, progress: Progress) -> Standing:
+        """Leave the weights of the best check in the stepper's network."""
+        if processes.rank() == 0 and not self._is_over():
+            first = int(self._standing.step) + 1  # Hides what a killed run plotted after its save.
+            self._board = SummaryWriter(str(self._board_folder), purge_step=first)  # type: ignore[no-untyped-call]
+        try:
+            while not self._is_over():
+                self._train_to_check(progress)
+                self._check()
+                self._save()
+        finally:
+            if self._board:
+                self._board.close()  # type: ignore[no-untyped-call]
+        self._stepper.network.load_state_dict(self._best)
+        return self._standing
+
+    def _train_to_check(self, progress: Progress) -> None:
+        schedule, done = self._stepper.schedule, int(self._standing.step)
+        interval = math.ceil(schedule.steps / schedule.checks)
+        stop = min((done // interval + 1) * interval, schedule.steps)
+        for step in progress(range(done, stop), f"Training {self._domain.name} to step {stop}"):
+            self._stepper.step(step, self._domain)
+            self._standing.step = step + 1
+            overdue = time.monotonic() - self._saved_at > _SECONDS_PER_CHECKPOINT
+            if overdue or (step + 1) % _STEPS_PER_POINT == 0 or step + 1 == stop:
+                self._watch_loss()
+            if overdue and step + 1 < stop:
+                self._save()
+
+    def _watch_loss(self) -> None:
+        if not math.isfinite(loss := self._stepper.loss.item()):
+            raise TrainingError(
+                f"the loss is {loss} by step {self._standing.step:.0f}: lower the learning_rate"
+            )
+        self._plot("loss", loss)
+        self._plot("learning_rate", self._stepper.rate.item())
+
+    def _check(self) -> None:
+        standing, averaged = self._standing, self._stepper.averaged
+        ap, loss = self._judge(averaged), self._stepper.loss.item()
+        name = self._domain.name
+        log.info("%s, step %d: loss %.3f, held-out AP %.1f", name, standing.step, loss, ap)
+        self._plot("held_out_ap", ap)
         standing.checks_without_gain += 1
         if ap > standing.best_ap:
-            standing.best_ap, standing.best_step, standing.checks_without_gain = ap, steps.stop, 0
-            best = {key: value.clone() for key, value in stepper.averaged.state_dict().items()}
-        standing.seconds += time.monotonic() - started
+            standing.best_ap, standing.best_step = ap, standing.step
+            standing.checks_without_gain = 0
+            self._best = {key: value.clone() for key, value in averaged.state_dict().items()}
 
-        state = {} if _is_over(standing, schedule) else stepper.state()
-        state |= {f"best/{key}": value for key, value in best.items()}
-        for key, number in asdict(standing).items():
+    def _plot(self, name: str, value: float) -> None:
+        if self._board:
+            self._board.add_scalar(name, value, int(self._standing.step))  # type: ignore[no-untyped-call]
+            self._board.flush()  # type: ignore[no-untyped-call]
+
+    def _is_over(self) -> bool:
+        standing, schedule = self._standing, self._stepper.schedule
+        return standing.step >= schedule.steps or standing.checks_without_gain >= schedule.patience
+
+    def _save(self) -> None:
+        now = time.monotonic()
+        self._standing.seconds += now - self._saved_at
+        self._saved_at = now
+        if processes.rank() != 0:
+            return
+        state = {} if self._is_over() else self._stepper.state()
+        state |= {f"best/{key}": value for key, value in self._best.items()}
+        for key, number in asdict(self._standing).items():
             state[f"standing/{key}"] = torch.tensor(number, dtype=torch.float64)
-        with staged(checkpoint, replace=True) as path:
-            path.write_bytes(tensor_bytes(state))
+        with staged(self._checkpoint, replace=True) as path, path.open("wb") as file:
+            file.write(tensor_bytes(state))
+            file.flush()
+            os.fsync(file.fileno())
 
-    stepper.network.load_state_dict(best)
-    return standing
-
-
-def _is_over(standing: Standing, schedule: Schedule) -> bool:
-    return standing.step >= schedule.steps or standing.checks_without_gain >= schedule.patience
+    def _load(self) -> dict[str, Tensor]:
+        if not self._checkpoint.exists():
+            return {}
+        try:
+            return safetensors.torch.load(self._checkpoint.read_bytes())
+        except safetensors.SafetensorError as error:
+            raise TrainingError(
+                f"{self._checkpoint} is damaged ({error}): choose another --out, or remove the run"
+            ) from error

@@ -13,6 +13,7 @@ from uav_domain_experts.inference import preprocess
 from uav_domain_experts.inference.decode import decode
 from uav_domain_experts.inference.manifest import TelemetryUse
 from uav_domain_experts.networks.base import Network
+from uav_domain_experts.training import processes, telemetry
 from uav_domain_experts.training.examples import Example, Reader
 
 _THRESHOLD = 0.01
@@ -25,12 +26,14 @@ class Judge:
     use: TelemetryUse
 
     def view(self, example: Example) -> FlightState:
-        return preprocess.model_view(example.state, 1.0, self.use)
+        return preprocess.model_view(telemetry.typical_state(example), 1.0, self.use)
 
     @torch.no_grad()
     def detect(self, network: Network, examples: Sequence[Example]) -> list[Detections]:
+        """Each process takes a part of the frames, and all get the whole result."""
+        examples = examples[processes.share(len(examples))]
         device = next(network.parameters()).device
-        class_count = len(self.reader.dataset.class_names)
+        class_count = len(self.reader.class_names)
         found = []
         for rows, images in self.reader.batches(examples):
             views = [self.view(e) if self.use.tensor else FlightState() for e in examples[rows]]
@@ -42,12 +45,12 @@ class Judge:
                 found.append(
                     decode(own, network.decoder, class_count, _THRESHOLD, example.placement)
                 )
-        return found
+        return processes.gathered(found)
 
     def ap(self, network: Network, examples: Sequence[Example]) -> float:
         """COCO AP, less the classes with so few objects here that luck would decide theirs."""
         records = [example.record for example in examples]
-        scores = score(records, self.detect(network, examples), self.reader.dataset.class_names)
+        scores = score(records, self.detect(network, examples), self.reader.class_names)
         steady = [
             each.ap or 0.0 for each in scores.classes.values() if each.objects >= _MIN_OBJECTS
         ]

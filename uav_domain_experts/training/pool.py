@@ -35,7 +35,7 @@ class FramePool:
         )
         self.pad_level = reader.spec.pad_level
         self._reader, self._examples, self._use, self._recipe = reader, examples, use, recipe
-        self._box_count = max(1, *(len(example.labels) for example in examples))
+        self._box_count = max(len(example.labels) for example in examples) or 1
         self._held: tuple[Domain, int] | None = None
         self._planner: CropPlanner | None = None
 
@@ -47,7 +47,7 @@ class FramePool:
         if self._planner is None or wanted != self._held:
             examples = self._examples
             if wanted is not None:
-                examples = [example for example in examples if example.lies_in(domain)]
+                examples = [example for example in examples if example.lies_near(domain)]
                 order = np.random.default_rng((*seed, wanted[1], 1)).permutation(len(examples))
                 examples = [examples[index] for index in order[:room]]
             self._planner, self._held = self._load(examples), wanted

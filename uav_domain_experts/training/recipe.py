@@ -1,18 +1,27 @@
-"""A training recipe: a validated YAML file."""
+"""A training recipe: what to train, on what, and how."""
 
+import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
-import yaml
-from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from uav_domain_experts.core.domains import Axis, AxisName
-from uav_domain_experts.core.errors import TrainingError
-from uav_domain_experts.core.validation import Fraction, Section, describe
+from uav_domain_experts.core.validation import Fraction, Section
 from uav_domain_experts.datasets.splitting import Grouping
 from uav_domain_experts.inference.manifest import MAX_INPUT_SIDE, TrainingCamera
 
-_MAX_RECIPE_BYTES = 2**20
+MAX_BANDS = 12
+
+_AXIS_WORDS: dict[str, AxisName] = {
+    "altitude": "altitude",
+    "pitch": "pitch",
+    "angle": "pitch",
+    "light": "light",
+    "time": "light",
+}
+_EXPERT_STEP_SHARE = 0.12
+_EXPERT_RATE_DIVISOR = 6
 
 Side = Annotated[int, Field(gt=0, le=MAX_INPUT_SIDE, multiple_of=32)]
 
@@ -22,6 +31,8 @@ class Data(Section):
 
     Held-out frames stop training, gate the experts and set the threshold. They are whole flights
     or days: those named in `held_out`, or else about `held_out_share` of the frames.
+    `oversample` draws small domains more often: at 1, every domain as often as any other.
+    `single_class` merges all classes under that name.
     """
 
     dataset: Path | None = None
@@ -29,9 +40,9 @@ class Data(Section):
     held_out_by: Grouping = "flight"
     held_out_share: float = Field(default=0.15, gt=0, lt=1)
     unchecked_labels: bool = False
+    single_class: str | None = Field(default=None, min_length=1)
+    oversample: Fraction = 0.0
     memory_mb: PositiveInt = 2048
-
-    model_config = Section.model_config | {"coerce_numbers_to_str": True}
 
 
 class Model(Section):
@@ -54,6 +65,7 @@ class Augmentation(Section):
     near_object_share: Fraction = 0.6
     tone: float = Field(default=1.0, ge=0, le=2)
     inverted_share: Fraction = 0.0
+    telemetry_noise: float = Field(default=1.0, ge=0, le=5)
     missing_telemetry_share: Fraction = 0.12
     wrong_telemetry_share: Fraction = 0.03
 
@@ -65,52 +77,97 @@ class Augmentation(Section):
 
 
 class Schedule(Section):
-    """Training keeps its best check, and stops after `patience` checks in a row without a gain."""
+    """Training keeps its best check, and stops after `patience` checks in a row without a gain.
+
+    `batch` counts the crops of all processes together. The rate defaults to the family's own.
+    """
 
     steps: PositiveInt = 20000
     batch: int = Field(default=64, ge=2)
-    learning_rate: PositiveFloat = 3e-3
+    learning_rate: PositiveFloat | None = None
     weight_decay: float = Field(default=0.05, ge=0)
     checks: PositiveInt = 10
     patience: PositiveInt = 5
 
 
-class ExpertSchedule(Schedule):
-    steps: PositiveInt = 600
-    learning_rate: PositiveFloat = 5e-4
+class ExpertSchedule(Section):
+    """What is left out follows from the shared schedule."""
+
+    steps: PositiveInt | None = None
+    batch: int | None = Field(default=None, ge=2)
+    learning_rate: PositiveFloat | None = None
+    weight_decay: float = Field(default=0.05, ge=0)
     checks: PositiveInt = 3
     patience: PositiveInt = 2
 
+    def following(self, shared: Schedule, usual_rate: float, experts: int) -> Schedule:
+        """The schedule of each of so many experts."""
+        return Schedule(
+            steps=self.steps or max(1, round(_EXPERT_STEP_SHARE * shared.steps / experts)),
+            batch=self.batch or shared.batch,
+            learning_rate=self.learning_rate or usual_rate / _EXPERT_RATE_DIVISOR,
+            weight_decay=self.weight_decay,
+            checks=self.checks,
+            patience=self.patience,
+        )
+
+
+class Cut(NamedTuple):
+    """One axis of a split. `bands` is 0 where the axis is cut at edges."""
+
+    axis: AxisName
+    bands: int
+
 
 class Experts(Section):
-    """`split` is the paper's notation: axes joined by hyphens, then `@` and the stages shared."""
+    """`split` is the paper's notation: axes joined by hyphens, then `@` and the stages shared.
 
-    split: str = Field(pattern=r"^(altitude|pitch|light)(-(altitude|pitch|light))*@(\d+|backbone)$")
-    edges: dict[Literal["altitude", "pitch"], tuple[float, ...]] = {}
+    `3xaltitude` makes three bands, of equal range or with equally many objects as `bands_by` says.
+    """
+
+    split: str
+    edges: dict[AxisName, Annotated[tuple[float, ...], Field(max_length=MAX_BANDS - 1)]] = {}
+    bands_by: Literal["range", "objects"] = "range"
     schedule: ExpertSchedule = ExpertSchedule()
     min_held_out_objects: PositiveInt = 100
     min_gain_ap: float = Field(default=0.1, ge=0)
 
     @property
-    def axes(self) -> list[Axis]:
-        given: dict[AxisName, tuple[float, ...]] = dict(self.edges.items())
-        usual = map(Axis.parse, self.split.partition("@")[0].split("-"))
-        return [Axis(axis.name, given.get(axis.name, axis.edges)) for axis in usual]
+    def cuts(self) -> list[Cut]:
+        return [_read_cut(word) for word in self.split.lower().partition("@")[0].split("-")]
 
     @property
     def shared_stages(self) -> int | None:
         """`None` shares the whole backbone."""
-        stages = self.split.partition("@")[2]
+        stages = self.split.lower().partition("@")[2]
         return None if stages == "backbone" else int(stages)
 
     @model_validator(mode="after")
-    def _check_axes(self) -> "Experts":
-        names = [axis.name for axis in self.axes]
-        if len(set(names)) < len(names):
+    def _check_split(self) -> "Experts":
+        if not re.fullmatch(r"[^@]+@(\d|backbone)", self.split.lower()):
+            raise ValueError(
+                f"expected a split such as altitude@4 or pitch-light@backbone, not {self.split!r}"
+            )
+        if len({cut.axis for cut in self.cuts}) < len(self.cuts):
             raise ValueError(f"{self.split!r} names an axis twice")
-        if unused := set(self.edges) - set(names):
-            raise ValueError(f"edges are given for {unused.pop()}, which {self.split!r} lacks")
+        for name, edges in self.edges.items():
+            if Cut(name, 0) not in self.cuts:
+                raise ValueError(f"edges are given for {name}, and {self.split!r} cannot use them")
+            Axis(name, edges)
+        if self.bands_by == "objects" and not any(cut.bands for cut in self.cuts):
+            raise ValueError("bands_by needs a number of bands in the split, as in 3xaltitude@4")
         return self
+
+
+def _read_cut(word: str) -> Cut:
+    count, _, name = word.strip().rpartition("x")
+    if name not in _AXIS_WORDS or not (count.isdecimal() or not count):
+        raise ValueError(f"unknown axis {word!r}: choose from altitude, pitch, light")
+    if count and (_AXIS_WORDS[name] == "light" or not 2 <= int(count) <= MAX_BANDS):
+        raise ValueError(
+            f"{word!r}: altitude and pitch take 2 to {MAX_BANDS} bands, and light none"
+        )
+    return Cut(_AXIS_WORDS[name], int(count or 0))
 
 
 class Recipe(Section):
@@ -119,6 +176,7 @@ class Recipe(Section):
     licence: str = "unknown"
     credits: tuple[str, ...] = ()
     seed: int = Field(default=0, ge=0)
+    mixed_precision: bool = True
     camera: TrainingCamera
     data: Data = Data()
     model: Model = Model()
@@ -126,18 +184,8 @@ class Recipe(Section):
     schedule: Schedule = Schedule()
     experts: Experts | None = None
 
-
-def read_recipe(path: Path, dataset: Path | None = None) -> Recipe:
-    """`dataset` takes the place of the one that the recipe names."""
-    try:
-        if path.stat().st_size > _MAX_RECIPE_BYTES:
-            raise TrainingError(f"{path} is over the {_MAX_RECIPE_BYTES:,} byte limit of a recipe")
-        recipe = Recipe.model_validate(yaml.safe_load(path.read_bytes()))
-    except OSError as error:
-        raise TrainingError(f"cannot read the recipe {path}: {error.strerror}") from error
-    except yaml.YAMLError as error:
-        raise TrainingError(f"{path} is not YAML: {error}") from error
-    except ValidationError as error:
-        raise TrainingError(f"{path}: {describe(error)}") from error
-    data = recipe.data.model_copy(update={"dataset": dataset or recipe.data.dataset})
-    return recipe.model_copy(update={"data": data})
+    @model_validator(mode="after")
+    def _check_crop(self) -> "Recipe":
+        if self.augmentation.crop_px > max(self.model.input_size):
+            raise ValueError("augmentation.crop_px is larger than model.input_size")
+        return self

@@ -2,30 +2,35 @@
 
 import copy
 import statistics
+import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import torch
+from torch import nn
 
-from uav_domain_experts.core.domains import EVERYWHERE, GENERALIST, Domain, grid
+from uav_domain_experts.core.domains import EVERYWHERE, GENERALIST, Axis, Domain, grid
 from uav_domain_experts.core.errors import TrainingError
-from uav_domain_experts.core.files import staged
 from uav_domain_experts.core.progress import Progress, quietly
+from uav_domain_experts.datasets.binning import known_axes
 from uav_domain_experts.datasets.store import Dataset
-from uav_domain_experts.inference.bundle import Bundle
 from uav_domain_experts.inference.manifest import ImageInput, TrainingCamera
 from uav_domain_experts.inference.preprocess import Placement
 from uav_domain_experts.networks.base import Network
 from uav_domain_experts.networks.families import build_network
-from uav_domain_experts.training import telemetry
+from uav_domain_experts.training import processes, run_folder, telemetry
+from uav_domain_experts.training.bands import expert_axes, oversampled
 from uav_domain_experts.training.examples import Reader
-from uav_domain_experts.training.fit import Standing, fit
-from uav_domain_experts.training.holdout import divide
+from uav_domain_experts.training.fit import Fit, Standing
+from uav_domain_experts.training.holdout import divide, usable_records
 from uav_domain_experts.training.judge import Judge
+from uav_domain_experts.training.parents import Parents, Teacher
 from uav_domain_experts.training.pool import FramePool
 from uav_domain_experts.training.recipe import Experts, Recipe, Schedule
 from uav_domain_experts.training.step import Stepper
-from uav_domain_experts.training.weights import load_generalist, take_weights
+
+Module = TypeVar("Module", bound=nn.Module)
 
 
 @dataclass(frozen=True)
@@ -64,72 +69,99 @@ class Run:
             raise TrainingError(
                 "no dataset is named: give --dataset, or data.dataset in the recipe"
             )
+        _check_batches(recipe)
         self.recipe, self.folder = recipe, folder
-        self._device, self._progress = device, progress
-        dataset = Dataset.open(recipe.data.dataset)
+        self._device, self.progress = device, progress
+        dataset = Dataset.open(recipe.data.dataset.expanduser())
+        usable = usable_records(dataset, recipe.data)
         width, height = recipe.model.input_size
         channels = "grey" if recipe.camera.kind == "thermal" else "rgb"
         spec = ImageInput.model_validate({"width": width, "height": height, "channels": channels})
-        self.reader = Reader(dataset, spec, _training_camera(recipe.camera, dataset, spec))
-        self.parts = divide(self.reader, recipe)
+        camera = _training_camera(recipe.camera, dataset, spec)
+        self.reader = Reader(dataset, spec, camera, recipe.data.single_class)
+        self.parents = Parents.of(recipe, self.reader.class_names)
+        self.parts = divide(self.reader, recipe, self.parents.recognise(dataset, usable, progress))
+        training = self.parts.training
+        self.axes: list[Axis] = expert_axes(recipe.experts, training) if recipe.experts else []
+        if recipe.data.oversample:
+            axes = self.axes or known_axes([example.record for example in training])
+            training = oversampled(training, axes, recipe.data.oversample)
         tensor = "flight" if recipe.model.conditioned else None
-        use = telemetry.seen_values(self.parts.training, recipe.augmentation.zoom, tensor)
+        use = telemetry.seen_values(training, recipe.augmentation.zoom, tensor)
         self.judge = Judge(self.reader, use)
-        self._pool = FramePool(self.reader, self.parts.training, use, recipe, device)
-        self._network, self._teacher = self._initial_network(), self._load_teacher()
-        stages = len(self._network.stages)
+        self._pool = FramePool(self.reader, training, use, recipe, device)
+        self.network = self._placed(self._initial_network())
+        teacher = self.parents.teacher
+        self._teacher = self._placed(Teacher(teacher, self.reader.camera)) if teacher else None
+        stages = len(self.network.stages)
         asked = recipe.experts.shared_stages if recipe.experts else None
         self.shared_stages = stages if asked is None else asked
         if self.shared_stages > stages:
             raise TrainingError(f"the split shares {asked} stages, and the backbone has {stages}")
-        self._claim_folder()
+        processes.led(lambda: run_folder.claim(folder, recipe, self.parts, self.parents))
 
     def train(self) -> Trained:
         torch.backends.cudnn.benchmark = True
-        self._network.train_after(0)
-        shared = self._fit(self._network, EVERYWHERE, self.recipe.schedule)
-        trained = Trained({GENERALIST: self._network}, {GENERALIST: EVERYWHERE}, [], shared)
-        if experts := self.recipe.experts:
-            # Broad domains come first, so that a narrow one can fall back on them.
-            for count in range(1, len(experts.axes) + 1):
-                for domain in grid(experts.axes[:count]):
-                    trained.verdicts.append(self._try_expert(domain, experts, trained))
+        self.network.train_after(0)
+        shared = self._fit(self.network, EVERYWHERE, self.recipe.schedule)
+        trained = Trained({GENERALIST: self.network}, {GENERALIST: EVERYWHERE}, [], shared)
+        # Broad domains come first, so that a narrow one can fall back on them.
+        domains = [d for last in range(len(self.axes)) for d in grid(self.axes[: last + 1])]
+        if settings := self.recipe.experts:
+            viable = [domain for domain in domains if self._has_enough(domain, settings)]
+            taken = self.recipe.schedule.model_copy(update={"steps": int(shared.step)})
+            schedule = settings.schedule.following(
+                taken, self.network.learning_rate, max(1, len(viable))
+            )
+            for domain in domains:
+                own = schedule if domain in viable else None
+                trained.verdicts.append(self._try_expert(domain, own, settings, trained))
         return trained
 
-    def _try_expert(self, domain: Domain, settings: Experts, trained: Trained) -> Verdict:
+    def stepper(self, network: Network, schedule: Schedule) -> Stepper:
+        return Stepper(network, self._pool, self.recipe, schedule, self._teacher)
+
+    def _has_enough(self, domain: Domain, settings: Experts) -> bool:
+        training, held_out = (
+            sum(example.record.object_count for example in part if example.lies_in(domain))
+            for part in (self.parts.training, self.parts.held_out)
+        )
+        return training > 0 and held_out >= settings.min_held_out_objects
+
+    def _try_expert(
+        self, domain: Domain, schedule: Schedule | None, settings: Experts, trained: Trained
+    ) -> Verdict:
+        """Without a `schedule`, the domain has too little data, and no expert is trained."""
         held_out = [example for example in self.parts.held_out if example.lies_in(domain)]
         objects = sum(example.record.object_count for example in held_out)
         broader = [name for name, other in trained.domains.items() if other.covers(domain)]
-        has_examples = any(example.lies_in(domain) for example in self.parts.training)
-        if objects < settings.min_held_out_objects or not has_examples:
-            return Verdict(domain.name, len(held_out), objects, None, None, broader[-1], 0.0)
-
-        rivals = {name: self.judge.ap(trained.networks[name], held_out) for name in broader}
-        expert = copy.deepcopy(self._network)
-        expert.train_after(self.shared_stages)
-        standing = self._fit(expert, domain, settings.schedule)
         head = broader[-1]
+        if schedule is None:
+            return Verdict(domain.name, len(held_out), objects, None, None, head, 0.0)
+
+        started = time.monotonic()
+        rivals = {name: self.judge.ap(trained.networks[name], held_out) for name in broader}
+        seconds = time.monotonic() - started
+        expert = copy.deepcopy(self.network)
+        expert.train_after(self.shared_stages)
+        standing = self._fit(expert, domain, schedule)
         if standing.best_ap > max(rivals.values()) + settings.min_gain_ap:
             head = domain.name
             trained.networks[head], trained.domains[head] = expert, domain
         figures = (rivals[GENERALIST], standing.best_ap)
-        return Verdict(domain.name, len(held_out), objects, *figures, head, standing.seconds)
+        seconds += standing.seconds
+        return Verdict(domain.name, len(held_out), objects, *figures, head, seconds)
 
     def _fit(self, network: Network, domain: Domain, schedule: Schedule) -> Standing:
         held_out = [example for example in self.parts.held_out if example.lies_in(domain)]
-        conditioned = self.recipe.model.conditioned
-        return fit(
-            Stepper(network, self._pool, schedule, conditioned=conditioned, teacher=self._teacher),
-            self._pool,
-            schedule,
-            domain,
-            lambda candidate: self.judge.ap(candidate, held_out),
-            self.folder / "checkpoints" / f"{domain.name}.safetensors",
-            self._progress,
-        )
+        stepper = self.stepper(network, schedule)
+        fit = Fit(stepper, domain, lambda each: self.judge.ap(each, held_out), self.folder)
+        standing = fit.run(self.progress)
+        network.zero_grad()
+        return standing
 
     def _initial_network(self) -> Network:
-        model, class_names = self.recipe.model, self.reader.dataset.class_names
+        model, class_names = self.recipe.model, self.reader.class_names
         torch.manual_seed(self.recipe.seed)
         network = build_network(
             model.family,
@@ -138,60 +170,21 @@ class Run:
             self.reader.spec.channel_count,
             pretrained=model.pretrained and model.start_from is None,
         )
-        if model.start_from is not None:
-            parent = self._open_relative("start_from", model.start_from, model.variant)
-            same_classes = parent.manifest.class_names == class_names
-            take_weights(network, load_generalist(parent), same_classes=same_classes)
-        return self._placed(network)
-
-    def _load_teacher(self) -> Network | None:
-        if self.recipe.model.teacher is None:
-            return None
-        teacher = self._open_relative("teacher", self.recipe.model.teacher, None)
-        if teacher.manifest.class_names != self.reader.dataset.class_names:
-            raise TrainingError(
-                f"the teacher finds {', '.join(teacher.manifest.class_names)}, and the dataset "
-                f"has {', '.join(self.reader.dataset.class_names)}"
-            )
-        return self._placed(load_generalist(teacher).for_export())
-
-    def _open_relative(self, setting: str, name: str, variant: str | None) -> Bundle:
-        """A bundle of this recipe's family and kind of camera, and of `variant` if one is given."""
-        bundle = Bundle.open(name)
-        if weights := bundle.manifest.weights:
-            found = (bundle.manifest.camera.kind, weights.family, weights.variant)
-            wanted = (self.recipe.camera.kind, self.recipe.model.family, variant or weights.variant)
-            if found != wanted:
-                raise TrainingError(
-                    f"model.{setting} is a {' '.join(found)} model, and the recipe needs a "
-                    f"{' '.join(wanted)} one"
-                )
-        return bundle
-
-    def _placed(self, network: Network) -> Network:
-        network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if self.parents.start:
+            self.parents.start.hand_down(network, class_names)
         return network
 
-    def _claim_folder(self) -> None:
-        """Checkpoints must never be taken up by another recipe, or by other frames."""
-        paths = {"data": {"dataset"}, "model": {"teacher", "start_from"}}
-        words = dict.fromkeys(("description", "licence", "credits"), True)
-        counts = [
-            (len(part), sum(example.record.object_count for example in part))
-            for part in (self.parts.training, self.parts.held_out)
-        ]
-        identity = f"{self.recipe.model_dump_json(exclude={**paths, **words})}\n{counts}\n"
-        marker = self.folder / "run.txt"
-        if marker.is_file():
-            if marker.read_text(encoding="utf-8") != identity:
-                raise TrainingError(
-                    f"{self.folder} holds a run of another recipe or of other frames: choose "
-                    "another --out, or remove it"
-                )
-            return
-        with staged(self.folder) as folder:
-            folder.mkdir()
-            (folder / marker.name).write_text(identity, encoding="utf-8")
+    def _placed(self, module: Module) -> Module:
+        module.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return module
+
+
+def _check_batches(recipe: Recipe) -> None:
+    for batch in (recipe.schedule.batch, recipe.experts and recipe.experts.schedule.batch):
+        if batch and batch % processes.count():
+            raise TrainingError(
+                f"a batch of {batch} cannot be shared evenly by {processes.count()} processes"
+            )
 
 
 def _training_camera(camera: TrainingCamera, dataset: Dataset, spec: ImageInput) -> TrainingCamera:

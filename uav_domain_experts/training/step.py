@@ -1,24 +1,43 @@
-"""One optimisation step. On a GPU the whole of it, augmentation included, is one CUDA graph."""
+"""One optimisation step. On one GPU the whole of it, augmentation included, can be a CUDA graph."""
 
 import copy
 import math
 from collections.abc import Mapping
+from contextlib import nullcontext
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
+from uav_domain_experts.core.domains import Domain
 from uav_domain_experts.core.tensors import UNKNOWN
-from uav_domain_experts.networks.base import Network
+from uav_domain_experts.networks.base import Network, Targets
+from uav_domain_experts.training import processes
 from uav_domain_experts.training.augment import render
 from uav_domain_experts.training.crops import Crops
 from uav_domain_experts.training.pool import FramePool
-from uav_domain_experts.training.recipe import Schedule
+from uav_domain_experts.training.recipe import Recipe, Schedule
 
 _WARM_UP_SHARE = 0.04
 _FINAL_RATE_SHARE = 0.01
 _AVERAGED_SHARE = 0.04
 _MAX_GRADIENT_NORM = 10.0
 _STEPS_BEFORE_CAPTURE = 3
+
+
+class _Objective(nn.Module):
+    """The loss as a `forward`, which is all that DistributedDataParallel watches."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(
+        self, image: Tensor, flight: Tensor, targets: Targets, taught: dict[str, Tensor] | None
+    ) -> Tensor:
+        with processes.SharedStatistics() if processes.count() > 1 else nullcontext():
+            return self.network.loss(self.network.features(image), flight, targets, taught)
 
 
 class Stepper:
@@ -28,27 +47,32 @@ class Stepper:
         self,
         network: Network,
         pool: FramePool,
+        recipe: Recipe,
         schedule: Schedule,
-        *,
-        conditioned: bool,
-        teacher: Network | None = None,
+        teacher: nn.Module | None = None,
     ) -> None:
         self.network, self.averaged = network, copy.deepcopy(network).eval()
-        self._pool, self._schedule = pool, schedule
-        self._conditioned, self._teacher = conditioned, teacher
+        self.schedule = schedule
+        self.pool, self._recipe, self._teacher = pool, recipe, teacher
         self._device = pool.frames.device
-        self._on_gpu = self._device.type == "cuda"
-        self._rate, self._blend, self.loss = (torch.zeros((), device=self._device) for _ in "abc")
+        on_gpu, alone = self._device.type == "cuda", processes.count() == 1
+        self._captures = on_gpu and alone and network.capturable
+        has_bfloat16 = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        self._mixed = recipe.mixed_precision and has_bfloat16
+        self._objective: nn.Module = _Objective(network)
+        if not alone:
+            self._objective = DistributedDataParallel(self._objective)
+        self.rate, self._blend, self.loss = (torch.zeros((), device=self._device) for _ in range(3))
         trained = [p for p in network.parameters() if p.requires_grad]
         self._optimiser = torch.optim.AdamW(
             [
                 {"params": [p for p in trained if p.ndim > 1]},
                 {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
             ],
-            lr=self._rate,
+            lr=self.rate,
             weight_decay=schedule.weight_decay,
             fused=True,
-            capturable=self._on_gpu,
+            capturable=on_gpu,
         )
         self._trained = [p for group in self._optimiser.param_groups for p in group["params"]]
         self._live, self._means = (
@@ -59,14 +83,18 @@ class Stepper:
         self._graph: torch.cuda.CUDAGraph | None = None
         self._eager_steps = 0
 
-    def step(self, number: int, crops: Crops) -> None:
-        steps = self._schedule.steps
+    def step(self, number: int, domain: Domain) -> None:
+        """What it does depends only on the state, the seed, the domain and `number`."""
+        steps = self.schedule.steps
         warm = min(1, (number + 1) / (_WARM_UP_SHARE * steps))
         decay = max(_FINAL_RATE_SHARE, (1 + math.cos(math.pi * number / steps)) / 2)
-        self._rate.fill_(self._schedule.learning_rate * warm * decay)
+        self.rate.fill_((self.schedule.learning_rate or self.network.learning_rate) * warm * decay)
         self._blend.fill_(1 / (1 + min(number / 10, _AVERAGED_SHARE * steps)))
-        inputs = self._upload(crops)
-        if self._graph is None and self._on_gpu and self._eager_steps >= _STEPS_BEFORE_CAPTURE:
+        inputs = self._upload(self.pool.crops(number, self.schedule.batch, domain))
+        if not self.network.capturable:  # Such a family may sample anchors or drop paths.
+            seeds = np.random.SeedSequence((self._recipe.seed, number, processes.rank()))
+            torch.manual_seed(seeds.generate_state(1)[0])
+        if self._graph is None and self._captures and self._eager_steps >= _STEPS_BEFORE_CAPTURE:
             self._graph = torch.cuda.CUDAGraph()
             with torch.cuda.graph(self._graph):
                 self._learn(*inputs)
@@ -78,27 +106,28 @@ class Stepper:
 
     def _upload(self, crops: Crops) -> tuple[Crops, Tensor]:
         """A graph reads fixed addresses, so every batch is copied into the same tensors."""
+        own = processes.share(len(crops.frames))
         if self._inputs is None:
             side = crops.xs.shape[1]
-            shape = (len(crops.frames), self._pool.frames.shape[1], side, side)
+            shape = (len(crops.frames), self.pool.frames.shape[1], side, side)
             noise = torch.randn(shape, generator=torch.Generator().manual_seed(0))
-            held = Crops(*(torch.empty_like(part, device=self._device) for part in crops))
-            self._inputs = (held, noise.to(self._device))
+            held = Crops(*(torch.empty_like(part[own], device=self._device) for part in crops))
+            self._inputs = (held, noise[own].to(self._device))
         for target, part in zip(self._inputs[0], crops, strict=True):
-            target.copy_(part, non_blocking=True)
+            target.copy_(part[own], non_blocking=True)
         return self._inputs
 
     def _learn(self, crops: Crops, noise: Tensor) -> None:
-        image = render(self._pool.frames, crops, self._pool.pad_level, noise)
+        image = render(self.pool.frames, crops, self.pool.pad_level, noise)
         image = image.to(memory_format=torch.channels_last)
-        flight = crops.flight if self._conditioned else torch.full_like(crops.flight, UNKNOWN)
+        conditioned = self._recipe.model.conditioned
+        flight = crops.flight if conditioned else torch.full_like(crops.flight, UNKNOWN)
         self._optimiser.zero_grad()
-        mixed = self._on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
-        with torch.autocast(self._device.type, torch.bfloat16, mixed, cache_enabled=False):
+        with torch.autocast(self._device.type, torch.bfloat16, self._mixed, cache_enabled=False):
             with torch.no_grad():
                 taught = self._teacher(image, crops.true_flight) if self._teacher else None
-            loss = self.network.loss(self.network.features(image), flight, crops.targets, taught)
-        loss.backward()  # type: ignore[no-untyped-call]
+            loss = self._objective(image, flight, crops.targets, taught)
+        loss.backward()
         torch.nn.utils.clip_grad_norm_(self._trained, _MAX_GRADIENT_NORM)
         self._optimiser.step()
         with torch.no_grad():
@@ -118,12 +147,14 @@ class Stepper:
             "network": self.network.state_dict(),
             "averaged": self.averaged.state_dict(),
             "moments": moments,
+            "running": {"loss": self.loss},
         }
         return {f"{name}/{k}": v for name, part in parts.items() for k, v in part.items()}
 
     def restore(self, state: Mapping[str, Tensor]) -> None:
         self.network.load_state_dict(under(state, "network/"))
         self.averaged.load_state_dict(under(state, "averaged/"))
+        self.loss.copy_(state["running/loss"])
         for name, value in under(state, "moments/").items():
             index, key = name.split(".")
             parameter = self._trained[int(index)]

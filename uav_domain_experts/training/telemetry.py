@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uav_domain_experts.core.domains import Band, Domain
+from uav_domain_experts.core.flight import FlightState
 from uav_domain_experts.inference.manifest import TelemetryUse
 from uav_domain_experts.training.examples import Example
 from uav_domain_experts.training.recipe import Augmentation
@@ -59,7 +60,8 @@ def seen_values(
     """The values that training on these frames will show the network."""
     low, high = spans(examples)
     least, most = np.fmin.reduce(low), np.fmax.reduce(high)
-    altitude_m = (round(least[ALTITUDE] / zoom[1], 1), round(most[ALTITUDE] / zoom[0], 1))
+    altitude_m = (least[ALTITUDE] / zoom[1], most[ALTITUDE] / zoom[0])
+    altitude_m = (np.floor(altitude_m[0] * 10) / 10, np.ceil(altitude_m[1] * 10) / 10)
     pitch_deg = (max(0, least[PITCH] - _PITCH_MARGIN_DEG), min(90, most[PITCH] + _PITCH_MARGIN_DEG))
     return TelemetryUse(
         tensor=tensor,
@@ -69,18 +71,29 @@ def seen_values(
     )
 
 
+def limits(use: TelemetryUse) -> list[tuple[float, float] | None]:
+    night = (min(use.night), max(use.night)) if use.night else None
+    return [use.altitude_m, use.pitch_deg, night]
+
+
+def typical_state(example: Example) -> FlightState:
+    """The frame's state, with the middle of its coarse labels where it has no numbers."""
+    low, high = spans([example])
+    middle = [None if math.isnan(value) else value for value in ((low + high) / 2)[0].tolist()]
+    night = None if middle[NIGHT] is None else bool(middle[NIGHT])
+    return FlightState(middle[ALTITUDE], middle[PITCH], night)
+
+
 def as_told(
     truth: States, use: TelemetryUse, settings: Augmentation, random: np.random.Generator
 ) -> States:
     """The noise also softens the experts' boundaries: a frame near an edge trains both sides."""
     count = len(truth)
-    night = (min(use.night), max(use.night)) if use.night else None
-    limits = [span or (math.nan, math.nan) for span in (use.altitude_m, use.pitch_deg, night)]
-    low, high = np.array(limits, np.float64).T
+    low, high = np.array([span or (math.nan, math.nan) for span in limits(use)], np.float64).T
 
     told = truth.copy()
-    told[:, ALTITUDE] *= np.exp(random.normal(0, _ALTITUDE_NOISE, count))
-    told[:, PITCH] += random.normal(0, _PITCH_NOISE_DEG, count)
+    told[:, ALTITUDE] *= np.exp(random.normal(0, _ALTITUDE_NOISE * settings.telemetry_noise, count))
+    told[:, PITCH] += random.normal(0, _PITCH_NOISE_DEG * settings.telemetry_noise, count)
     wrong = random.random((count, 3)) < settings.wrong_telemetry_share
     told = np.where(wrong, low + (high - low) * random.random((count, 3)), told).clip(low, high)
     told[:, NIGHT] = told[:, NIGHT].round()

@@ -10,12 +10,12 @@ from timm.utils import reparameterize_model
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from uav_domain_experts.core.tensors import UNKNOWN, DenseDecoder
+from uav_domain_experts.core.tensors import DenseDecoder
 from uav_domain_experts.networks.base import Network, Targets
 from uav_domain_experts.networks.dense_loss import dense_loss, imitation_loss
+from uav_domain_experts.networks.inputs import Modulation, Normalise
 
 STRIDE = 8
-_CODE_WIDTH = 8
 _INITIAL_SCORE = 0.01
 _INITIAL_SIDE_PX = 24.0
 
@@ -34,11 +34,6 @@ SIZES = {
     "small": Size(((32, 2), (64, 3), (96, 4)), 32, 48, 1),
     "large": Size("mobilenetv4_conv_small.e2400_r224_in1k", 64, 96, 2),
 }
-
-
-class Normalise(nn.Module):
-    def forward(self, image: Tensor) -> Tensor:
-        return (image - 114) / 58
 
 
 def _conv(inputs: int, outputs: int, kernel: int = 1, stride: int = 1) -> nn.Sequential:
@@ -75,23 +70,6 @@ def _backbone(size: Size, channels: int, pretrained: bool) -> tuple[list[nn.Modu
     return stages, widths[1:]
 
 
-def encode_flight(flight: Tensor) -> Tensor:
-    """Values of about unit size that are zero where unknown, with flags for which are known."""
-    known = (flight > UNKNOWN / 2).to(flight.dtype)
-    altitude_m, pitch_deg, night = flight.split(1, dim=1)
-    has_altitude, has_pitch, has_light = known.split(1, dim=1)
-    height = 2 * torch.log(altitude_m.clamp(min=1) / 90)
-    slant = -2 * torch.log(torch.sin(pitch_deg.clamp(min=5) * (math.pi / 180)))
-    has_range = has_altitude * has_pitch
-    values = (
-        height * has_altitude,
-        (pitch_deg - 60) / 20 * has_pitch,
-        (2 * night - 1) * has_light,
-        (height + slant) * has_range,
-    )
-    return torch.cat([*values, known, has_range], dim=1)
-
-
 class Head(nn.Module):
     """A top-down neck whose inputs the flight state scales and shifts."""
 
@@ -99,27 +77,21 @@ class Head(nn.Module):
         super().__init__()
         fine, coarse = size.fine_width, size.coarse_width
         self.class_count = class_count
-        self.widths = [fine, coarse, coarse]
-        self.laterals = nn.ModuleList(map(_conv, widths, self.widths))
-        gains_and_biases = nn.Linear(64, 2 * sum(self.widths))
-        self.modulation = nn.Sequential(nn.Linear(_CODE_WIDTH, 64), nn.ReLU(), gains_and_biases)
+        self.laterals = nn.ModuleList(map(_conv, widths, (fine, coarse, coarse)))
+        self.modulation = Modulation((fine, coarse, coarse))
         self.coarse_mixer = nn.Sequential(
             _blocks(coarse, coarse, size.mixer_depth), _conv(coarse, fine)
         )
         self.fine_mixer = _blocks(fine, fine, size.mixer_depth)
         self.output = nn.Conv2d(fine, class_count + 4, 1)
-        for tensor in (*gains_and_biases.parameters(), *self.output.parameters()):
+        for tensor in self.output.parameters():
             nn.init.normal_(tensor, std=0.01)
         assert self.output.bias is not None
         nn.init.constant_(self.output.bias[:class_count], math.log(_INITIAL_SCORE))
 
     def forward(self, features: list[Tensor], flight: Tensor) -> Tensor:
-        code = self.modulation(encode_flight(flight))[:, :, None, None]
-        gains, biases = (part.split(self.widths, dim=1) for part in code.chunk(2, dim=1))
-        s8, s16, s32 = (
-            lateral(x) * (1 + gain) + bias
-            for lateral, x, gain, bias in zip(self.laterals, features, gains, biases, strict=True)
-        )
+        narrowed = [lateral(x) for lateral, x in zip(self.laterals, features, strict=True)]
+        s8, s16, s32 = self.modulation.applied(narrowed, flight)
         x = self.coarse_mixer(s16 + _doubled(s32))
         x = self.fine_mixer(s8 + _doubled(x))
         with torch.autocast(x.device.type, enabled=False):
@@ -135,12 +107,16 @@ def _doubled(x: Tensor) -> Tensor:
 
 
 class Realtime(Network):
+    variants = tuple(SIZES)
+    learning_rate = 3e-3
+    capturable = True
+    teachable = True
     head_inputs = 3
     class_layers = ("head.output.",)
-    decoder = DenseDecoder(stride=STRIDE)
+    decoder: DenseDecoder = DenseDecoder(stride=STRIDE)
 
     def __init__(self, variant: str, class_count: int, channels: int, pretrained: bool) -> None:
-        super().__init__()
+        super().__init__(variant, class_count, channels, pretrained)
         stages, widths = _backbone(SIZES[variant], channels, pretrained)
         self.stages = nn.ModuleList(stages)
         self.head = Head(widths, SIZES[variant], class_count)
@@ -164,3 +140,6 @@ class Realtime(Network):
     def for_export(self) -> Network:
         fused: Network = reparameterize_model(super().for_export(), inplace=True)  # type: ignore[assignment]
         return fused.eval()
+
+
+NETWORK = Realtime
