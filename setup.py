@@ -23,8 +23,10 @@ TEST = [
     "colcon-core",
     "colcon-ros",
     "hypothesis",
+    "imagehash",
     "pycocotools",
     "pytest>=7,<9",
+    "scipy",
     "selenium",
 ]
 LINT = ["import-linter", "mypy", "ruff", "types-PyYAML"]
