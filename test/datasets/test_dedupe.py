@@ -92,6 +92,13 @@ def test_the_same_pixels_are_kept_for_another_object_view_or_split(tmp_path, cha
     assert dedupe(dataset).duplicates == ({2: 1} if is_duplicate else {})
 
 
+def test_checked_objects_vouch_for_a_frame_whose_background_stirred(tmp_path):
+    images = shot(0, (50, 60)), shot(1, (50, 60), shake=5)
+    for name, labels, count in (("a", person(50, 60), 1), ("b", Labels.of(), 0), ("c", None, 0)):
+        dataset = make(tmp_path / name, [(Record(labels=labels), image) for image in images])
+        assert dedupe(dataset).set_aside == count
+
+
 def test_the_checked_one_of_three_is_kept(tmp_path):
     labels = (None, person(5, 5, checked=[False], draft=True), person(5, 5))
     dataset = make(tmp_path / "d", [(Record(labels=each), field()) for each in labels])

@@ -150,6 +150,7 @@ def test_corrections_come_back_from_cvat_as_its_zip_file(root, tmp_path, detecto
     assert len(list((tmp_path / "out" / "images").iterdir())) == 4
     document = ElementTree.parse(tmp_path / "out" / "annotations.xml").getroot()
     first, second, *_ = document.iterfind("image")
+    document.remove(document.find("meta"))  # Even so, an untouched frame stays unchecked.
     first.find("box").set("label", "car")
     ElementTree.SubElement(second, "tag", label="checked", source="manual")
     with zipfile.ZipFile(tmp_path / "task.zip", "w") as archive:

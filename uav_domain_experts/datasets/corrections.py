@@ -100,7 +100,7 @@ def _read(source: Path) -> LabelledSet:
     format = recognise(source)
     if format not in ("labelme", "cvat"):
         raise DatasetError(f"{source} is not from labelme, nor a CVAT for images 1.1 export")
-    return read_labelme(source) if format == "labelme" else read_cvat(source)
+    return (read_labelme if format == "labelme" else read_cvat)(source, checked=False)
 
 
 def _drafts(dataset: Dataset) -> dict[int, list[Labels | None]]:

@@ -111,8 +111,12 @@ class _Judge:
     def confirm(self, position: int, candidates: Iterator[int]) -> int | None:
         record, near = self.records[position], list(candidates)
         possible = (other for other in near if _may_replace(self.records[other], record))
+        # Where a person has found the objects and they match, no other can be hiding in the pixels.
+        vouched_for = record.is_checked and record.object_count > 0
         for other in islice(possible, _PICTURES_COMPARED):
-            if likeness.same_picture(self._image(self.records[other]), self._image(record)):
+            if vouched_for or likeness.same_picture(
+                self._image(self.records[other]), self._image(record)
+            ):
                 return other
         self.turned_down += bool(near)
         return None

@@ -10,7 +10,7 @@ import numpy as np
 from uav_domain_experts.core.errors import DatasetError, ImageError, SettingError
 from uav_domain_experts.core.progress import Progress
 from uav_domain_experts.datasets.destination import ImportReport, open_destination
-from uav_domain_experts.datasets.formats.common import Entry
+from uav_domain_experts.datasets.formats.common import Entry, labels_root
 from uav_domain_experts.datasets.formats.domain_labels import DomainTable
 from uav_domain_experts.datasets.formats.names import ImportFormat
 from uav_domain_experts.datasets.formats.recognise import READERS
@@ -40,6 +40,9 @@ def import_labels(
         entries = _with_domains(entries, options.domains, problems)
     csv = options.source.telemetry_file
     look_up = TelemetryCsv(csv, options.source).for_photos() if csv else None
+    if not (csv or options.domains or format == "peopleongrass"):
+        for unread in labels_root(source).glob("*.csv") if source.is_dir() else ():
+            problems.report(f"{unread} is not read: give it as --telemetry or --domains")
     report = ImportReport(format, notes=problems)
     with open_destination(
         root, report, options.append, found.class_names, found.category_ids, found.protocol

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -202,7 +203,7 @@ class DatasetWriter:
 
 def safe_name(text: str) -> str:
     """Anyone's text as one part of a path that every file system takes, and never a formula."""
-    name = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", text)
+    name = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", unicodedata.normalize("NFC", text))
     name = name.encode(errors="ignore")[:160].decode(errors="ignore")
     return name.lstrip(".=+-@ ").rstrip(". ") or "_"
 

@@ -132,6 +132,18 @@ def test_a_photo_on_its_side_is_stored_as_it_was_labelled(tmp_path, width, heigh
     assert np.array_equal(dataset.read_image(dataset.records[0]), expected)
 
 
+def test_nan_in_meta_is_unknown(tmp_path):
+    content = coco_with("images", meta={"altitude_m": float("nan"), "Pitch_Deg": 60})
+    (record,) = load(tmp_path, {"a.json": content})[0].records
+    assert (record.state.altitude_m, record.state.pitch_deg) == (None, 60)
+
+
+def test_someone_elses_meta_csv_is_not_read_with_people_on_grass_signs(tmp_path):
+    _, report = load(tmp_path, {"a.json": COCO, "meta.csv": "file,pitch_deg\na.jpg,60\n"})
+    assert (report.format, report.with_pitch) == ("coco", 0)
+    assert "give it as --telemetry" in report.notes[0]
+
+
 def test_labels_take_their_flight_state_from_a_csv(tmp_path):
     write_files(tmp_path, {"log.csv": "file;altitude_m;pitch_deg\na.jpg;42,5;60\n"})
     source = SourceOptions(telemetry_file=tmp_path / "log.csv", focal_px=100)

@@ -67,6 +67,13 @@ def test_yolo_without_images_needs_their_size(tmp_path):
     assert dataset.records[0].labels.xyxy.tolist() == [[240, 0, 400, 240]]
 
 
+def test_one_yolo_file_is_one_frame(tmp_path):
+    source = write_files(
+        tmp_path / "in", {"a.txt": BOX, "a.jpg": IMAGE, "b.txt": BOX, "b.jpg": IMAGE}
+    )
+    assert [r.name for r in imported(source / "a.txt", tmp_path / "d")[0].records] == ["a.jpg"]
+
+
 def test_yolos_backgrounds_are_empty_and_its_predictions_unchecked(tmp_path):
     files = {"labels/a.txt": BOX.strip() + " 0.8", "images/a.jpg": IMAGE, "images/b.jpg": IMAGE}
     dataset, _ = load(tmp_path, files | {"data.yaml": "names: [007, no]"})
@@ -82,7 +89,8 @@ def test_yolos_backgrounds_are_empty_and_its_predictions_unchecked(tmp_path):
         VISDRONE,
         VISDRONE.replace("\n", ",\r\n"),
         "\ufeff\n" + VISDRONE.replace(",", "; ") + ";;;\n",
-        VISDRONE.replace(",", "\t"),
+        VISDRONE.replace(",", "\t").replace("\n", "\r"),
+        VISDRONE.replace(",", ".0, "),
     ],
 )
 def test_visdrones_spellings_read_alike(tmp_path, text):
@@ -159,9 +167,10 @@ def test_cvats_shapes_become_upright_boxes(tmp_path):
         ("yolo", {"labels/a.txt": BOX, "data.yaml": "names: [a, a]"}, "the same name"),
         ("yolo", {"a.txt": BOX, "a.jpg": IMAGE, "a.png": IMAGE}, "stand for one frame"),
         ("visdrone", {"a.txt": "10,20,30,40,1,12,0,1"}, "category is 0 to 11, not 12"),
-        ("visdrone", {"a.txt": "10,20,30,40,0.9,1,-1,-1"}, "score is 0 or 1"),
+        ("visdrone", {"a.txt": "10,20,30,40,9,1,0,0"}, "score is 0 or 1"),
         ("visdrone", {"a.txt": "10,20,,40,1,1,0,0,0"}, "line 1: expected"),
-        ("visdrone", {"a.txt": "1,1,10,20,30,40,1,1,0,0"}, "not the 8 of VisDrone-DET"),
+        ("visdrone", {"a.txt": "1,1,10,20,30,40,1,1,0,0"}, "expected the whole numbers"),
+        ("visdrone", {"a.txt": "1.005,20,30,40,1,1,0,0"}, "expected the whole numbers"),
         ("visdrone", {"a.txt": VISDRONE.encode("utf-16")}, "not UTF-8"),
         ("uavdt", {"M1_gt_whole.txt": "999999" + UAVDT}, "frame is 1 to 100,000"),
         ("uavdt", {"M1_gt_whole.txt": UAVDT, "M1_attr.txt": "2," * 10}, "ten flags"),

@@ -66,7 +66,7 @@ class CocoAnnotation(Fields):
 
 class CocoCategory(Fields):
     id: Int64
-    name: str
+    name: str = Field(pattern=r"\S")
 
 
 class CocoDocument(Fields):

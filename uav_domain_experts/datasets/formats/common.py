@@ -142,6 +142,15 @@ def number_rows(path: Path, separators: str, layout: str) -> Iterator[tuple[str,
         yield f"{path}, line {line}", values
 
 
+def whole_rows(path: Path, layout: str) -> Iterator[tuple[str, list[int]]]:
+    """For lists of exactly those whole numbers, in which `1.005` may be anything."""
+    for place, row in number_rows(path, ",;", layout):
+        if len(row) > len(layout.split()) or not all(value.is_integer() for value in row):
+            found = " ".join(f"{value:g}" for value in row[:12])
+            raise DatasetError(f"{place}: expected the whole numbers `{layout}`, found {found}")
+        yield place, [int(value) for value in row]
+
+
 def corners(xywh: ArrayLike) -> NDArray[np.float64]:
     boxes = np.array(xywh, np.float64).reshape(-1, 4)
     boxes[:, 2:] += boxes[:, :2]

@@ -38,10 +38,10 @@ ANNOTATIONS_FILE = "annotations.xml"
 _MODEL_SOURCES = ("auto", "semi-auto")
 
 
-def read_cvat(source: Path, images: Path | None = None) -> LabelledSet:
+def read_cvat(source: Path, images: Path | None = None, *, checked: bool = True) -> LabelledSet:
     """From the XML, a folder with it, or the zip file that CVAT exports.
 
-    In a task that we made, a frame is a draft until it is tagged as checked.
+    A frame is a draft until it is tagged as checked. `checked` is for tasks without that tag.
     """
     paths = files_under(source, ".xml") or files_under(source, ".zip")
     if len(paths) != 1:
@@ -64,6 +64,7 @@ def read_cvat(source: Path, images: Path | None = None) -> LabelledSet:
     for image in document.iterfind("image"):
         name, subset = image.get("name", ""), image.get("subset", "")
         tagged = any(tag.get("label") == CHECKED for tag in image.iterfind("tag"))
+        is_checked = tagged or (checked and CHECKED not in kinds)
         try:
             record = Record(
                 name=name.rpartition("/")[2],
@@ -71,9 +72,7 @@ def read_cvat(source: Path, images: Path | None = None) -> LabelledSet:
                 height=int(image.attrib["height"]),
                 flight=labels_root(path).name,
                 split=split_named(subset),
-                labels=classes.labels(
-                    list(_shapes(image, skipped)), CHECKED in kinds and not tagged
-                ),
+                labels=classes.labels(list(_shapes(image, skipped)), not is_checked),
             )
         except KeyError as error:
             raise DatasetError(f"{path}, image {name!r}: {error} is missing") from None

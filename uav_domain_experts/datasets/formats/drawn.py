@@ -1,6 +1,7 @@
 """Boxes as a labelling tool saves them: by the name of their class."""
 
 import math
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -30,18 +31,22 @@ def bounds(points: Sequence[Sequence[float]]) -> Box:
     return min(xs), min(ys), max(xs), max(ys)
 
 
+def _folded(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).strip().casefold()
+
+
 class ClassList:
     """Numbers the labels as they come. `Person` and `person` are one class."""
 
     def __init__(self, known: Sequence[str] = ()) -> None:
         self.names = list(known)
         self._ids = dict.fromkeys(REGION_NAMES, ALL_CLASSES)
-        self._ids |= {name.casefold(): number for number, name in enumerate(known)}
+        self._ids |= {_folded(name): number for number, name in enumerate(known)}
 
     def id_of(self, label: str) -> int:
         if label in self.names:
             return self.names.index(label)
-        key = label.strip().casefold()
+        key = _folded(label)
         if key not in self._ids:
             self._ids[key] = len(self.names)
             self.names.append(label.strip())

@@ -1,8 +1,9 @@
 """What our COCO and labelme files say about a frame beyond its boxes."""
 
+import math
 from dataclasses import asdict, replace
 
-from pydantic import JsonValue, TypeAdapter
+from pydantic import TypeAdapter
 
 from uav_domain_experts.core.camera import Camera
 from uav_domain_experts.core.domains import EVERYWHERE, Domain
@@ -18,19 +19,24 @@ _CAMERA = TypeAdapter(Camera)
 class FrameFacts(Fields):
     """Other tools use some of these keys in their own way, so those are only loosely typed."""
 
-    meta: JsonValue = None
+    meta: object = None
     flight: str | None = None
     day: str | None = None
     split: str | None = None
     stamp_ns: Int64 | None = None
-    camera: JsonValue = None
+    camera: object = None
     provenance: dict[str, Provenance] | None = None
     label_domain: Domain = EVERYWHERE
 
     @property
-    def meta_fields(self) -> dict[str, JsonValue]:
+    def meta_fields(self) -> dict[str, object]:
+        """Python and pandas write what is unknown as NaN."""
         given = self.meta if isinstance(self.meta, dict) else {}
-        return {key.strip().lower(): value for key, value in given.items()}
+        return {
+            key.strip().lower(): value
+            for key, value in given.items()
+            if not (isinstance(value, float) and math.isnan(value))
+        }
 
     def applied_to(self, record: Record) -> Record:
         """Raises `ValueError`."""

@@ -56,8 +56,8 @@ class _File(FrameFacts):
     height: Side | None = Field(None, alias="imageheight")
 
 
-def read_labelme(source: Path, images: Path | None = None) -> LabelledSet:
-    """An image without a file of shapes is unlabelled."""
+def read_labelme(source: Path, images: Path | None = None, *, checked: bool = True) -> LabelledSet:
+    """An image without a file of shapes is unlabelled. `checked` is for files with no flag."""
     root = labels_root(source)
     classes, entries = ClassList(), []
     if (root / _CLASS_LIST).is_file():
@@ -69,7 +69,7 @@ def read_labelme(source: Path, images: Path | None = None) -> LabelledSet:
         content = read_json(path)
         if isinstance(content, dict) and "shapes" in map(str.lower, content):
             file = validate(_File, content, path)
-            draft = not (file.flags or {}).get(CHECKED, True)
+            draft = not (file.flags or {}).get(CHECKED, checked)
             name = file.image_path.replace("\\", "/").rpartition("/")[2] or f"{path.stem}.jpg"
             record = Record(
                 # The file's own name is the surer one: people rename both and not what is inside.

@@ -32,8 +32,10 @@ READERS: dict[ImportFormat, Callable[[Path, Path | None], LabelledSet]] = {
 LABEL_SUFFIXES = (".json", ".txt", ".xml", ".yaml", ".yml")
 
 _FILES_PER_FOLDER = 20
+_ROWS_PER_FILE = 10
 _SAMPLE_BYTES = 2**22
-_VISDRONE_ROW = re.compile(r"(-?\d+[\s,;]+){7}-?\d+[\s,;]*")
+_VISDRONE_ROW = re.compile(r"\s*(-?\d+(\.0+)?[\s,;]+){7}-?\d+(\.0+)?[\s,;]*")
+_FRACTION = re.compile(r"\s0?[.,]\d*[1-9]")
 
 
 def recognise(source: Path) -> ImportFormat | None:
@@ -58,7 +60,8 @@ def recognise(source: Path) -> ImportFormat | None:
         both = " and ".join(f"{name} ({path})" for name, path in evidence.items())
         raise DatasetError(f"{source} looks like {both}: choose with --format")
     found = next(iter(evidence), None)
-    return "peopleongrass" if found == "coco" and find_meta(source) else found
+    meta = find_meta(source) if found == "coco" else None
+    return "peopleongrass" if meta and "height_above_takeoff" in _sample(meta) else found
 
 
 def _format_of(path: Path) -> ImportFormat | None:
@@ -71,10 +74,10 @@ def _format_of(path: Path) -> ImportFormat | None:
         return "yolo" if re.search(r"^names\s*:", text, re.MULTILINE) else None
     if path.name.replace(" ", "").lower().endswith(uavdt.OBJECTS_ENDING):
         return "uavdt"
-    row = text.lstrip().partition("\n")[0]
-    if _VISDRONE_ROW.fullmatch(row):
-        return "visdrone"
-    return "yolo" if yolo.ROW.fullmatch(row) and re.search(r"\d[.,]\d", row) else None
+    rows = text.replace('"', "").strip().splitlines()[:_ROWS_PER_FILE]
+    if any(yolo.ROW.fullmatch(row) and _FRACTION.search(row) for row in rows):
+        return "yolo"
+    return "visdrone" if any(map(_VISDRONE_ROW.fullmatch, rows)) else None
 
 
 def _json_format(text: str) -> ImportFormat | None:

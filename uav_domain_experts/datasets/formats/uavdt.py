@@ -17,8 +17,8 @@ from uav_domain_experts.datasets.formats.common import (
     corners,
     files_under,
     labels_root,
-    number_rows,
     split_named,
+    whole_rows,
 )
 from uav_domain_experts.datasets.labels import NO_IDENTITY
 from uav_domain_experts.datasets.store import Labels, Record
@@ -63,13 +63,13 @@ def _sequence(
     name: str, objects: Path, regions: Path | None, flags: Path | None, images: dict[int, Path]
 ) -> Iterator[Entry]:
     """A frame that no row mentions has nothing in it."""
-    frames: dict[int, list[list[float]]] = defaultdict(list)
+    frames: dict[int, list[list[int]]] = defaultdict(list)
     for place, row in _rows(objects):
         if row[8] not in range(1, len(CLASS_NAMES) + 1):
-            raise DatasetError(f"{place}: the category is 1 to 3, not {row[8]:g}")
-        frames[int(row[0])].append(row)
+            raise DatasetError(f"{place}: the category is 1 to 3, not {row[8]}")
+        frames[row[0]].append(row)
     for _, row in _rows(regions) if regions else ():
-        frames[int(row[0])].append([*row[:8], 0])
+        frames[row[0]].append([*row[:8], 0])
     domain = _domain(flags) if flags else EVERYWHERE
     split = split_named(flags.parent.name) if flags else None
     for number in range(1, max([0, *frames, *images]) + 1):
@@ -83,32 +83,29 @@ def _sequence(
         yield Entry(record, images.get(number))
 
 
-def _rows(path: Path) -> Iterator[tuple[str, list[float]]]:
-    for place, row in number_rows(path, ",;", _LAYOUT):
-        if len(row) > 9:
-            raise DatasetError(f"{place} has {len(row)} numbers, not 9")
+def _rows(path: Path) -> Iterator[tuple[str, list[int]]]:
+    for place, row in whole_rows(path, _LAYOUT):
         if not 1 <= row[0] <= MAX_FRAMES:
-            raise DatasetError(f"{place}: the frame is 1 to {MAX_FRAMES:,}, not {row[0]:g}")
+            raise DatasetError(f"{place}: the frame is 1 to {MAX_FRAMES:,}, not {row[0]}")
         if min(row[4:6]) < 0:
             raise DatasetError(f"{place}: the box has a negative width or height")
         yield place, row
 
 
-def _labels(rows: list[list[float]]) -> Labels:
-    table = np.array(rows).reshape(-1, 9)
-    whole = table.astype(np.int64)
+def _labels(rows: list[list[int]]) -> Labels:
+    table = np.array(rows, np.int64).reshape(-1, 9)
     return Labels.of(
         corners(table[:, 2:6]),
-        whole[:, 8] - 1,
-        identities=np.where(whole[:, 8] > 0, whole[:, 1], NO_IDENTITY),
-        attributes={"out_of_view": whole[:, 6].tolist(), "occlusion": whole[:, 7].tolist()},
+        table[:, 8] - 1,
+        identities=np.where(table[:, 8] > 0, table[:, 1], NO_IDENTITY),
+        attributes={"out_of_view": table[:, 6].tolist(), "occlusion": table[:, 7].tolist()},
     )
 
 
 def _domain(path: Path) -> Domain:
     """Front and side are one band. Fog counts as day, unless night is set too."""
-    rows = [row for _, row in number_rows(path, ",;", _FLAGS)]
-    if len(rows) != 1 or len(rows[0]) != 10 or not set(rows[0]) <= {0, 1}:
+    rows = [row for _, row in whole_rows(path, _FLAGS)]
+    if len(rows) != 1 or not set(rows[0]) <= {0, 1}:
         raise DatasetError(f"{path}: expected one line of ten flags, 0 or 1: {_FLAGS}")
     daylight, night, fog, low, medium, high, front, side, bird, _ = rows[0]
     return Domain(

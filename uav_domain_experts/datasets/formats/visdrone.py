@@ -11,8 +11,8 @@ from uav_domain_experts.datasets.formats.common import (
     corners,
     files_under,
     find_image,
-    number_rows,
     split_named,
+    whole_rows,
 )
 from uav_domain_experts.datasets.store import Labels, Record
 
@@ -46,18 +46,16 @@ def read_visdrone(source: Path, images: Path | None = None) -> LabelledSet:
 
 def _labels(path: Path) -> Labels:
     rows = []
-    for place, row in number_rows(path, ",;", _LAYOUT):
-        if len(row) > 8:
-            raise DatasetError(f"{place} has {len(row)} numbers, not the 8 of VisDrone-DET")
+    for place, row in whole_rows(path, _LAYOUT):
         if min(row[2:4]) < 0:
             raise DatasetError(f"{place}: the box has a negative width or height")
         if row[4] not in (0, 1):
-            raise DatasetError(f"{place}: a label's score is 0 or 1, not {row[4]:g}")
+            raise DatasetError(f"{place}: a label's score is 0 or 1, not {row[4]}")
         if row[5] not in range(len(CLASS_NAMES) + 1):
-            raise DatasetError(f"{place}: the category is 0 to 11, not {row[5]:g}")
+            raise DatasetError(f"{place}: the category is 0 to 11, not {row[5]}")
         rows.append(row)
-    table = np.array(rows).reshape(-1, 8)
-    scored, categories, truncation, occlusion = table[:, 4:].astype(np.int64).T
+    table = np.array(rows, np.int64).reshape(-1, 8)
+    scored, categories, truncation, occlusion = table[:, 4:].T
     return Labels.of(
         corners(table[:, :4]),
         categories - 1,

@@ -49,13 +49,15 @@ def read_yolo(source: Path, images: Path | None = None) -> LabelledSet:
     texts = files_under(root, ".txt")
     names = _class_names(config, root)
     pictures = _by_key(files_under(images or root, *PHOTO_SUFFIXES), images or root)
-    labels = _by_key([p for p in texts if _is_label_file(p, _key(p, root) in pictures)], root)
+    is_one_frame = source.suffix.lower() == ".txt"
+    candidates = [source.parent.resolve() / source.name] if is_one_frame else texts
+    labels = _by_key([p for p in candidates if _is_label_file(p, _key(p, root) in pictures)], root)
     if not labels:
         raise DatasetError(f"{root} has no YOLO labels, which are text files of `{_LAYOUT}`")
     if not labels.keys() & pictures.keys() and pictures:
         labels, pictures = (_by_stem(each) for each in (labels, pictures))
     # A plot beside the folders of images is not a frame.
-    folders = {key[:-1] for key in labels}
+    folders = {key[:-1] for key in labels if not is_one_frame}
     bare = [key for key in pictures if key not in labels and key[:-1] in folders]
     splits = _Splits(config, texts)
     entries = []
@@ -132,7 +134,7 @@ def _class_names(config: _Config | None, root: Path) -> list[str]:
         names = config.names
     elif all(0 <= number < MAX_CLASSES for number in config.names):
         count = max(config.names, default=-1) + 1
-        names = [config.names.get(number, f"class_{number}") for number in range(count)]
+        names = [config.names.get(number) or f"class_{number}" for number in range(count)]
     else:
         raise DatasetError(f"{root}: the classes must be numbered from 0 to {MAX_CLASSES - 1}")
     if len(set(names)) < len(names):
