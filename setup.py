@@ -11,8 +11,9 @@ MANIFEST = ElementTree.parse(ROOT / "package.xml").getroot()
 
 REPORT = ["av>=12", "jinja2>=3.1", "matplotlib>=3.7"]
 TRAIN = [
+    "effdet>=0.4.1",
     "onnx>=1.16",
-    "onnxscript",
+    "onnxscript>=0.7",
     "safetensors>=0.4",
     "tensorboard",
     "timm>=1.0",
