@@ -26,11 +26,12 @@ TEST = [
     "hypothesis",
     "imagehash",
     "pycocotools",
+    "pymap3d",
     "pytest>=7,<9",
     "scipy",
     "selenium",
 ]
-LINT = ["import-linter", "mypy", "ruff", "types-PyYAML"]
+LINT = ["import-linter", "mypy", "ruff", "types-PyYAML", "types-shapely"]
 
 
 def data_under(folder: str, relative_to: Path = ROOT) -> list[str]:

@@ -1,3 +1,4 @@
+import os
 import tempfile
 import unittest
 from pathlib import Path
@@ -17,6 +18,7 @@ FOLDER = tempfile.TemporaryDirectory()
 
 
 def generate_test_description():
+    os.environ["HOME"] = FOLDER.name  # The node keeps its sightings there.
     bag = Path(FOLDER.name, "vol d'essai: 1")
     MISSION.write_bag(bag, "ardupilot")
     return launching("replay.launch.py", bag=str(bag), rate="2")

@@ -84,5 +84,8 @@ def test_the_demo_leaves_a_video_and_a_report_and_can_run_again(tmp_path):
     assert all(leg["detections"] for leg in summary["experts"])
     with av.open(summary["video"]) as video:
         assert len(list(video.decode(video=0))) == 12
-    assert {path.name for path in tmp_path.iterdir()} == {"demo-flight.mp4", "demo-report.html"}
+    left = {path.name for path in tmp_path.iterdir()}
+    assert left == {"demo-flight.mp4", "demo-report.html", "sightings"}
+    assert len(list(tmp_path.glob("sightings/*/sightings.kml"))) == 2
+    assert "ha searched" in (tmp_path / "demo-report.html").read_text()
     assert summary["experts"][-1]["expert"] in (tmp_path / "demo-report.html").read_text()

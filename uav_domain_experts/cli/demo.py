@@ -16,7 +16,7 @@ app = typer.Typer()
 
 @app.command()
 def demo(
-    out: Annotated[Path, typer.Option(help="Where the video and the report go.")] = Path(
+    out: Annotated[Path, typer.Option(help="Where the video, maps and report go.")] = Path(
         "out/demo"
     ),
     model: Annotated[str, typer.Option(help="A shipped bundle's name, or a folder.")] = "thermal",
@@ -47,7 +47,8 @@ def demo(
     columns = ("expert", "frames", "detections")
     if as_json:
         experts = [dict(zip(columns, row, strict=True)) for row in rows]
-        print_json({"video": str(flown.video), "report": str(flown.report), "experts": experts})
+        files = {"video": flown.video, "report": flown.report, "sightings": flown.sightings}
+        print_json({**{name: str(path) for name, path in files.items()}, "experts": experts})
     else:
         print_table(columns, rows)
-        print(f"Video:  {flown.video}\nReport: {flown.report}")
+        print(f"Video:  {flown.video}\nMaps:   {flown.sightings}\nReport: {flown.report}")

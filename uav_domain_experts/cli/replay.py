@@ -59,7 +59,7 @@ def replay(
     from uav_domain_experts.datasets.store import Dataset
     from uav_domain_experts.evaluation.assessment import Criteria
     from uav_domain_experts.evaluation.handicap import Handicap, parse_gap
-    from uav_domain_experts.evaluation.replay import Replay
+    from uav_domain_experts.evaluation.replay import SIGHTINGS_NAME, Replay
     from uav_domain_experts.evaluation.review import Scoring, review
     from uav_domain_experts.evaluation.team import Team
     from uav_domain_experts.pipeline.live import LiveSettings
@@ -119,5 +119,6 @@ def replay(
             latency_means="decoding, routing and detecting, on one core of this computer",
             warnings=[*bag.problems, *found.warnings],
             summary=found.table() if handicap else None,
+            sightings=out / SIGHTINGS_NAME,
         ).write(report)
         remark(f"Wrote {report}")

@@ -16,18 +16,22 @@ from uav_domain_experts.evaluation.team import Team
 from uav_domain_experts.inference.detector import Detector
 from uav_domain_experts.messages import serialise
 from uav_domain_experts.messages.stamps import stamp_ns
+from uav_domain_experts.pipeline import outgoing
 from uav_domain_experts.pipeline.annotating import open_annotations
 from uav_domain_experts.pipeline.detecting import WRONG_CAMERA_FRAMES, DetectionRun
 from uav_domain_experts.pipeline.detection_files import run_report
 from uav_domain_experts.pipeline.flight import FlightPipeline, FrameResult
 from uav_domain_experts.pipeline.live import LiveSettings
-from uav_domain_experts.pipeline.outgoing import detections_message, frame_state_message
 from uav_domain_experts.pipeline.playback import PlayedFrame
+from uav_domain_experts.sightings.files import ChartFiles
+from uav_domain_experts.sightings.geolocation import Located
+from uav_domain_experts.sightings.survey import Chart
 from uav_domain_experts.sources.bag_streams import BagStreams
 from uav_domain_experts.sources.bag_writer import BagWriter
 from uav_domain_experts.sources.bags import Bag
 
 BAG_NAME, JSON_NAME, VIDEO_NAME = "detections", "detections.json", "annotated.mp4"
+SIGHTINGS_NAME = "sightings"
 
 _Job = Callable[[Detector], PlayedFrame]
 
@@ -44,6 +48,10 @@ class Flown:
     dropped: list[int] = field(default_factory=list)
     """Frames count from 1."""
     seconds: float = 0.0
+    charts: dict[int, Chart] = field(default_factory=dict)
+    """Each sheet as it was at the end, by its number."""
+    unplaced: str | None = None
+    """What the last frame lacked for a position."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,34 +81,34 @@ class Replay:
         streams = BagStreams(self.bag, self.settings, self.image_topic)
         names, threshold = self.detector.class_names, self.detector.threshold
         flown = Flown(DetectionRun(names, tuple(range(1, len(names) + 1)), self.bag.problems))
+        pipeline = FlightPipeline(self.detector, self.settings, streams.telemetry)
+        pipeline.survey.on_chart = lambda chart: flown.charts.update({chart.sheet: chart})
         with ExitStack() as stack:
             save = out and stack.enter_context(self._outputs(out, streams, flown, video))
             for detector in self.team.detectors if self.for_scoring else ():
                 stack.enter_context(scoring_threshold(detector))
-            frames = self.team.run(self._jobs(streams, handicap or Handicap()))
+            frames = self.team.run(_jobs(streams, pipeline, handicap or Handicap()))
             for frame in progress(frames, "Replaying", streams.images.count):
-                if (published := _note(flown, frame, threshold)) and save:
-                    save(frame.arrival_ns, published)
+                if published := _note(flown, frame, threshold):
+                    published = pipeline.track(published)
+                    located = pipeline.locate(published)
+                    if save:
+                        save(published, located)
+            pipeline.survey.settle()
+            flown.unplaced = pipeline.survey.view and pipeline.survey.view.lacks()
             if not flown.run.frames:
                 cause = f": {self.bag.problems[-1]}" if self.bag.problems else ""
                 raise SourceError(f"no frame of {self.bag.path} could be judged{cause}")
         flown.seconds = time.perf_counter() - started
         return flown
 
-    def _jobs(self, streams: BagStreams, handicap: Handicap) -> Iterator[_Job]:
-        """Everything that has a memory happens here, in order. Detecting has none."""
-        pipeline = FlightPipeline(self.detector, self.settings, streams.telemetry)
-        for step in handicap.schedule(streams):
-            if isinstance(step, Turn):
-                yield _job(step, pipeline)
-            else:
-                streams.feed(step, pipeline.on_camera_info)
-
     @contextmanager
     def _outputs(
         self, out: Path, streams: BagStreams, flown: Flown, video: bool
-    ) -> Iterator[Callable[[int, FrameResult], None]]:
+    ) -> Iterator[Callable[[FrameResult, Located], None]]:
         names = self.detector.class_names
+        as_names, frame_id = self.settings.use_class_names, self.settings.sightings_frame
+        labels = outgoing.class_labels(names, use_class_names=as_names)
         used = {"model": self.detector.bundle.manifest.name, "threshold": self.detector.threshold}
         with staged(out) as folder, ExitStack() as stack:
             bag = stack.enter_context(BagWriter(folder / BAG_NAME))
@@ -109,19 +117,37 @@ class Replay:
                 fps = min(max(streams.rate_hz() or 10.0, 1.0), 120.0)
                 draw = stack.enter_context(open_annotations(folder / VIDEO_NAME, names, fps))
 
-            def save(arrival_ns: int, result: FrameResult) -> None:
-                boxes = detections_message(
-                    result, names, use_class_names=self.settings.use_class_names
-                )
-                state = frame_state_message(result)
+            arrival_ns = 0
+
+            def save(result: FrameResult, located: Located) -> None:
+                nonlocal arrival_ns
+                arrival_ns = result.arrival_ns
+                boxes = outgoing.detections_message(result, names, use_class_names=as_names)
+                state = outgoing.frame_state_message(result)
                 bag.write("/detections", serialise.DETECTIONS, arrival_ns, boxes)
                 bag.write("/frame_state", serialise.FRAME_STATE, arrival_ns, state)
+                if places := outgoing.positions_message(result, located, labels, frame_id):
+                    bag.write("/positions", serialise.POSITIONS, arrival_ns, places)
                 if draw:
                     draw("", result.frame, result.detections)
 
             yield save
+            files = ChartFiles(folder / SIGHTINGS_NAME)
+            for chart in flown.charts.values():
+                files.write(chart)
+                final = outgoing.sightings_message(chart, names, labels, arrival_ns, frame_id)
+                bag.write("/sightings", serialise.POSITIONS, arrival_ns, final, latched=True)
             content = {**used, "classes": names, "dropped": flown.dropped, **run_report(flown.run)}
             (folder / JSON_NAME).write_text(json.dumps(content) + "\n", encoding="utf-8")
+
+
+def _jobs(streams: BagStreams, pipeline: FlightPipeline, handicap: Handicap) -> Iterator[_Job]:
+    """Routing has a memory, and happens here, in order. Detecting has none."""
+    for step in handicap.schedule(streams):
+        if isinstance(step, Turn):
+            yield _job(step, pipeline)
+        else:
+            streams.feed(step, pipeline.on_camera_info)
 
 
 def _job(turn: Turn, pipeline: FlightPipeline) -> _Job:

@@ -28,6 +28,7 @@ class Tally:
     boxes: Mapping[str, int]
     experts: Mapping[str, int]
     fallbacks: Mapping[str, int]
+    sightings: Mapping[str, int]
     frames_per_s: float
     latency: Latency | None
 
@@ -38,6 +39,7 @@ class Tally:
             *(len(flown.outcomes), len(run.frames), len(flown.dropped), run.skipped),
             sum(outcome.lacked_telemetry for outcome in flown.outcomes),
             *(run.objects_per_class(), run.frames_per_expert(), dict(run.fallbacks)),
+            dict(flown.charts[max(flown.charts)].counts) if flown.charts else {},
             len(run.frames) / flown.seconds,
             Latency.of(flown.outcomes),
         )
@@ -91,6 +93,7 @@ class Review:
                 for name in tally.experts
             },
             "Boxes": [sum(each.boxes.values()) for each in tallies],
+            "Sightings": [sum(each.sightings.values()) for each in tallies],
         }
         if self.handicap:
             counts["Frames whose expert changed"] = [self.other_expert, 0]
@@ -119,6 +122,8 @@ def review(
     warnings = []
     if flights[0].run.focal_assumed:
         warnings.append("The lens is unknown, and was taken to be the training camera's.")
+    if flights[0].unplaced and not flights[0].charts:
+        warnings.append(f"There is no map, since {flights[0].unplaced}.")
     try:
         assessment = scorer.assess(flights, progress) if scorer else None
     except EvaluationError as error:

@@ -5,9 +5,10 @@ Building 300 detections as Python message objects takes longer than finding them
 
 import dataclasses
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from uav_domain_experts.core.detections import Detections
 from uav_domain_experts.core.flight import FlightState, Provenance
@@ -16,6 +17,7 @@ from uav_domain_experts.messages.codecs import EncodedImage
 from uav_domain_experts.messages.stamps import NS_PER_S
 
 DETECTIONS = "vision_msgs/msg/Detection2DArray"
+POSITIONS = "vision_msgs/msg/Detection3DArray"
 FRAME_STATE = "diagnostic_msgs/msg/DiagnosticArray"
 
 _ENCAPSULATION = b"\x00\x01\x00\x00"
@@ -24,6 +26,10 @@ _STATE_FIELDS = tuple(field.name for field in dataclasses.fields(FlightState))
 
 # The float64 run of a Detection2D: score, pose (7), covariance (36), centre (3), size (2).
 _SCORE, _ORIENTATION_W, _CENTRE, _SIZE, _FLOATS = 0, 7, slice(44, 46), slice(47, 49), 49
+# And of a Detection3D: the same up to the covariance, then the box's pose (7) and size (3).
+_POSITION, _COVARIANCE, _BOX_POSITION, _BOX_W, _BOX_SIZE = slice(1, 3), 8, slice(44, 46), 50, 51
+_FLOATS_3D = 54
+_UNKNOWN_ANGLE_VARIANCE = 1e6
 
 
 class _Writer:
@@ -56,7 +62,11 @@ class _Writer:
 
 
 def serialise_detections(
-    stamp_ns: int, frame_id: str, detections: Detections, class_labels: Sequence[str]
+    stamp_ns: int,
+    frame_id: str,
+    detections: Detections,
+    class_labels: Sequence[str],
+    track_ids: Sequence[int] | None = None,
 ) -> bytes:
     """A vision_msgs/Detection2DArray. `class_labels[i]` is the `class_id` text of class i."""
     corners = detections.xyxy.astype(np.float64)
@@ -65,23 +75,60 @@ def serialise_detections(
     floats[:, _ORIENTATION_W] = 1
     floats[:, _CENTRE] = (corners[:, :2] + corners[:, 2:]) / 2
     floats[:, _SIZE] = corners[:, 2:] - corners[:, :2]
+    labels = [class_labels[class_id] for class_id in detections.class_ids.tolist()]
+    ids = [""] * len(labels) if track_ids is None else map(str, track_ids)
+    return _detection_array(stamp_ns, frame_id, labels, floats, ids)
 
+
+def serialise_positions(
+    stamp_ns: int,
+    frame_id: str,
+    ids: Sequence[int],
+    labels: Sequence[str],
+    scores: ArrayLike,
+    places: ArrayLike,
+    sizes_m: ArrayLike,
+) -> bytes:
+    """A vision_msgs/Detection3DArray of cubes on the ground, with x east and y north.
+
+    A row of `places` is north, east, north's variance, their covariance and east's variance.
+    """
+    north, east, nn, ne, ee = np.reshape(places, (-1, 5)).T
+    floats = np.zeros((len(ids), _FLOATS_3D), "<f8")
+    floats[:, _SCORE] = scores
+    floats[:, _ORIENTATION_W] = floats[:, _BOX_W] = 1
+    floats[:, _POSITION] = floats[:, _BOX_POSITION] = np.column_stack([east, north])
+    floats[:, _BOX_SIZE:] = np.reshape(sizes_m, (-1, 1))
+    covariances = np.zeros((len(ids), 6, 6))
+    covariances[:, :2, :2] = np.column_stack([ee, ne, ne, nn]).reshape(-1, 2, 2)
+    covariances[:, [3, 4, 5], [3, 4, 5]] = _UNKNOWN_ANGLE_VARIANCE
+    floats[:, _COVARIANCE : _COVARIANCE + 36] = covariances.reshape(-1, 36)
+    return _detection_array(stamp_ns, frame_id, labels, floats, map(str, ids))
+
+
+def _detection_array(
+    stamp_ns: int,
+    frame_id: str,
+    labels: Sequence[str],
+    floats: NDArray[np.float64],
+    ids: Iterable[str],
+) -> bytes:
     out = _Writer()
     out.header(stamp_ns, frame_id)
-    out.uint32(len(detections))
-    openings: dict[tuple[int, int], bytearray] = {}  # They differ only by class and alignment.
-    for class_id, row in zip(detections.class_ids.tolist(), floats, strict=True):
+    out.uint32(len(labels))
+    openings: dict[tuple[str, int], bytearray] = {}  # They differ only by class and alignment.
+    for label, row, identity in zip(labels, floats, ids, strict=True):
         start = len(out.body)
-        if opening := openings.get((class_id, start % 8)):
+        if opening := openings.get((label, start % 8)):
             out.body += opening
         else:
             out.header(stamp_ns, frame_id)
             out.uint32(1)
-            out.string(class_labels[class_id])
+            out.string(label)
             out.align(8)
-            openings[class_id, start % 8] = out.body[start:]
+            openings[label, start % 8] = out.body[start:]
         out.body += row.tobytes()
-        out.string("")
+        out.string(identity)
     return out.finish()
 
 

@@ -6,19 +6,23 @@ from dataclasses import dataclass, replace
 from uav_domain_experts.core.detections import Detections
 from uav_domain_experts.core.errors import ImageError
 from uav_domain_experts.core.frame import Frame
+from uav_domain_experts.core.geometry import Quaternion
 from uav_domain_experts.core.pixels import is_flat
 from uav_domain_experts.inference.detector import Detector
 from uav_domain_experts.inference.preprocess import checked_image
 from uav_domain_experts.messages.images import CameraInfo, ImageMessage, decode_image
 from uav_domain_experts.messages.stamps import Header, stamp_ns
 from uav_domain_experts.pipeline.routing import Route, Router, RoutingSettings
+from uav_domain_experts.sightings.geolocation import Located
+from uav_domain_experts.sightings.settings import SurveySettings
+from uav_domain_experts.sightings.survey import Survey, Tracked
 from uav_domain_experts.telemetry.lens import Lens, LensSettings
 from uav_domain_experts.telemetry.settings import TelemetrySettings
 from uav_domain_experts.telemetry.timeline import Telemetry
 
 
-class PipelineSettings(RoutingSettings, LensSettings, TelemetrySettings):
-    """Every setting between a message and the detector, as flat fields."""
+class PipelineSettings(SurveySettings, RoutingSettings, LensSettings, TelemetrySettings):
+    """Every setting between a message and a sighting, as flat fields."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +42,7 @@ class FrameResult:
 
     `focal_assumed` is true when the lens is unknown and was taken to be the training camera's.
     `header` is the message's own, and `None` for a frame that came from no message.
+    `orientation` is the camera's, and `tracked` is filled in by `FlightPipeline.track`.
     """
 
     frame: Frame
@@ -46,6 +51,9 @@ class FrameResult:
     timings: Timings
     fallback: str | None
     focal_assumed: bool
+    orientation: Quaternion | None = None
+    arrival_ns: int = 0
+    tracked: Tracked | None = None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -58,6 +66,8 @@ class RoutedFrame:
     detector: Detector
     decode_ms: float
     telemetry_ms: float
+    orientation: Quaternion | None
+    arrival_ns: int
 
     def detect(self, twin: Detector | None = None) -> FrameResult:
         """`twin` is another copy of the detector, to run in its place."""
@@ -66,8 +76,12 @@ class RoutedFrame:
             frame.image, frame.state, focal_px=frame.focal_px, expert=self.route.expert
         )
         timings = Timings(self.decode_ms, self.telemetry_ms, 1000 * (time.perf_counter() - started))
-        focal_assumed = frame.camera is None
-        return FrameResult(frame, found, self.header, timings, self.route.fallback, focal_assumed)
+        return FrameResult(
+            *(frame, found, self.header, timings, self.route.fallback),
+            focal_assumed=frame.camera is None,
+            orientation=self.orientation,
+            arrival_ns=self.arrival_ns,
+        )
 
 
 class FlightPipeline:
@@ -85,6 +99,7 @@ class FlightPipeline:
         self.detector = detector
         self.settings = settings or PipelineSettings()
         self.telemetry = telemetry or Telemetry(self.settings)
+        self.survey = Survey(self.settings)
         self._lens = Lens(self.settings)
         self._router = Router(detector.experts, self.settings)
 
@@ -104,7 +119,9 @@ class FlightPipeline:
         state, provenance = self.telemetry.state_at(stamp, arrival_ns)
         camera = self._lens.camera(image.shape[1], image.shape[0])
         frame = Frame(image, stamp, state, camera, provenance)
-        return self._route(frame, message.header, started, decoded)
+        pointing = self.telemetry.pointing_at(stamp, arrival_ns)
+        orientation = pointing.orientation if pointing else None
+        return self._route(frame, message.header, started, decoded, orientation, arrival_ns)
 
     def process_frame(self, frame: Frame) -> FrameResult:
         """For a frame that already has its state: from a video, a photo or a dataset."""
@@ -113,8 +130,25 @@ class FlightPipeline:
         camera = self._lens.camera(width, height, frame.camera)
         return self._route(replace(frame, camera=camera), None, started, started).detect()
 
+    def track(self, result: FrameResult) -> FrameResult:
+        """Give the detections their ids. Results must come in order, each followed by `locate`."""
+        found, arrival_ns = result.detections, result.arrival_ns
+        tracked = self.survey.track(result.frame, found, result.orientation, arrival_ns)
+        return replace(result, tracked=tracked)
+
+    def locate(self, result: FrameResult) -> Located:
+        """Put a tracked result on the survey's chart. Its detections need not wait for this."""
+        assert result.tracked, "a result is tracked before it is located"
+        return self.survey.record(result.tracked, self.detector.class_names)
+
     def _route(
-        self, frame: Frame, header: Header | None, started: float, decoded: float
+        self,
+        frame: Frame,
+        header: Header | None,
+        started: float,
+        decoded: float,
+        orientation: Quaternion | None = None,
+        arrival_ns: int = 0,
     ) -> RoutedFrame:
         if is_flat(frame.image):
             raise ImageError(
@@ -127,4 +161,4 @@ class FlightPipeline:
             frame.state, lambda state: detector.view(frame.image.shape, state, frame.focal_px)
         )
         spent_ms = 1000 * (decoded - started), 1000 * (time.perf_counter() - decoded)
-        return RoutedFrame(frame, header, route, detector, *spent_ms)
+        return RoutedFrame(frame, header, route, detector, *spent_ms, orientation, arrival_ns)

@@ -10,13 +10,15 @@ from pydantic import Field
 from uav_domain_experts.inference.bundle import DEFAULT_MODEL
 from uav_domain_experts.inference.detector import Detector
 from uav_domain_experts.messages.images import ImageMessage
+from uav_domain_experts.pipeline.charting import ChartSettings
 from uav_domain_experts.pipeline.flight import FlightPipeline, FrameResult, PipelineSettings
 from uav_domain_experts.pipeline.health import Health
 from uav_domain_experts.pipeline.newest import Newest
 from uav_domain_experts.pipeline.status import Status
+from uav_domain_experts.sightings.geolocation import Located
 
 
-class LiveSettings(PipelineSettings):
+class LiveSettings(ChartSettings, PipelineSettings):
     """The detector node's parameters."""
 
     model: str = Field(
@@ -64,15 +66,21 @@ class _Arrival:
 
 
 class LiveDetection:
-    """Runs the newest frame offered. `publish` gets each result, and the detector that gave it."""
+    """Runs the newest frame offered. `publish` gets each result, and the detector that gave it.
+
+    Only then are its detections located, for `on_located`.
+    """
 
     def __init__(
-        self, pipeline: FlightPipeline, publish: Callable[[FrameResult, Detector], None]
+        self,
+        pipeline: FlightPipeline,
+        publish: Callable[[FrameResult, Detector], None],
+        on_located: Callable[[FrameResult, Located], None] = lambda result, located: None,
     ) -> None:
         self.pipeline = pipeline
         self.detector = pipeline.detector
         """May be replaced at any time. The next frame uses it."""
-        self._publish = publish
+        self._publish, self._on_located = publish, on_located
         self._health = Health()
         self._frames = Newest[_Arrival]()
         self._thread = threading.Thread(target=self._work, name="inference", daemon=True)
@@ -97,9 +105,11 @@ class LiveDetection:
         for frame in self._frames:
             detector = self.pipeline.detector = self.detector
             try:
-                result = self.pipeline.process(frame.message, frame.arrival_ns)
+                result = self.pipeline.track(self.pipeline.process(frame.message, frame.arrival_ns))
                 self._publish(result, detector)
+                latency_ms = 1000 * (time.perf_counter() - frame.received_at)
+                self._on_located(result, self.pipeline.locate(result))
             except Exception as error:  # Whatever one frame does, the next gets its turn.
                 self._health.skipped(error)
             else:
-                self._health.processed(result, 1000 * (time.perf_counter() - frame.received_at))
+                self._health.processed(result, latency_ms)

@@ -24,21 +24,24 @@ class Demo:
     outcomes: list[Outcome]
     video: Path
     report: Path
+    sightings: Path
+    """The node's `sightings_folder`."""
 
 
 def fly_demo(
     mission: Mission, folder: Path, model: str, firmware: Firmware, progress: Progress
 ) -> Demo:
-    """The files of an earlier demo in `folder` are replaced."""
-    demo = Demo([], folder / "demo-flight.mp4", folder / "demo-report.html")
+    """The files of an earlier demo in `folder` are replaced. Its sightings are kept."""
+    demo = Demo([], folder / "demo-flight.mp4", folder / "demo-report.html", folder / "sightings")
     check_destination(demo.report)
+    earlier = set(demo.sightings.glob("*"))
     types = {each.topic: each.type for each in Mission(duration_s=0.1).messages(firmware)}
     with (
         staged(demo.video, replace=True) as path,
         VideoWriter(path, mission.rate_hz) as video,
         Peer() as peer,
     ):
-        node = Lockstep(peer, types, {"model": model})
+        node = Lockstep(peer, types, {"model": model, "sightings_folder": str(demo.sightings)})
         for answer in progress(node.fly(mission.messages(firmware)), "Flying", len(mission)):
             image = deserialise(answer.image.data, answer.image.type)
             frame = Frame(decode_image(image), stamp_ns(image.header), answer.state)
@@ -58,5 +61,6 @@ def fly_demo(
         model_name=Path(model).name,
         class_names=node.class_names,
         threshold=node.threshold,
+        sightings=min(set(demo.sightings.glob("*")) - earlier, default=None),
     )
     return demo

@@ -1,5 +1,6 @@
 """The detector: a lifecycle node that takes a camera and MAVROS in, and sends detections out."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from typing import Any
 
@@ -9,6 +10,7 @@ from rclpy.parameter import Parameter
 
 from uav_domain_experts.core.errors import UavExpertsError
 from uav_domain_experts.inference.detector import Detector
+from uav_domain_experts.pipeline.charting import Charting
 from uav_domain_experts.pipeline.flight import FlightPipeline, FrameResult
 from uav_domain_experts.pipeline.live import (
     CHANGEABLE_IN_FLIGHT,
@@ -16,6 +18,7 @@ from uav_domain_experts.pipeline.live import (
     LiveSettings,
     detector_for,
 )
+from uav_domain_experts.pipeline.outgoing import class_labels
 from uav_domain_experts.pipeline.status import Level, Status
 from uav_domain_experts.ros import parameters, process
 from uav_domain_experts.ros.autopilot import TelemetryInputs
@@ -23,6 +26,10 @@ from uav_domain_experts.ros.camera import CameraInputs
 from uav_domain_experts.ros.diagnostics import Diagnostics
 from uav_domain_experts.ros.lifecycle import ManagedNode
 from uav_domain_experts.ros.results import ResultPublishers
+from uav_domain_experts.ros.sightings import SightingPublishers
+from uav_domain_experts.ros.uplink import GimbalPointing, StatusTexts
+from uav_domain_experts.sightings.geolocation import Located
+from uav_domain_experts.sightings.survey import Chart
 
 _QUEUED_FRAMES = 2
 _NEED_LOADING = {"model", "backend", "threads"}
@@ -32,7 +39,8 @@ class _Flight:
     """What exists while the node is active."""
 
     def __init__(self, node: "DetectorNode", detector: Detector) -> None:
-        pipeline = FlightPipeline(detector, node.settings)
+        settings = node.settings
+        pipeline = FlightPipeline(detector, settings)
 
         def on_telemetry(topic: str, _type: str, message: Any, arrival_ns: int) -> None:
             pipeline.telemetry.add(topic, message, arrival_ns)
@@ -43,19 +51,48 @@ class _Flight:
         def on_camera_info(_topic: str, _type: str, message: Any, _arrival_ns: int) -> None:
             pipeline.on_camera_info(message)
 
+        def labels() -> Sequence[str]:
+            as_names = node.settings.use_class_names
+            return class_labels(pipeline.detector.class_names, use_class_names=as_names)
+
+        def on_located(result: FrameResult, located: Located) -> None:
+            node.sightings.publish_positions(result, located, labels())
+
+        def show(chart: Chart) -> None:
+            node.sightings.show(chart, pipeline.detector.class_names, labels())
+
         # rclpy serves subscriptions in the order made, so a frame comes after its telemetry.
         with ExitStack() as stack:
-            self.detection = stack.enter_context(closing(LiveDetection(pipeline, node.publish)))
+            label = node.get_namespace().strip("/").replace("/", "-")
+            self._charting = stack.enter_context(
+                closing(Charting(pipeline.survey, settings, show, label))
+            )
+            self.detection = stack.enter_context(
+                closing(LiveDetection(pipeline, node.publish, on_located))
+            )
             self._telemetry = stack.enter_context(
                 closing(TelemetryInputs(node, pipeline.telemetry, on_telemetry))
             )
             self._camera = stack.enter_context(
                 closing(CameraInputs(node, on_image, on_camera_info, depth=_QUEUED_FRAMES))
             )
+            if settings.send_status_text:
+                stack.callback(StatusTexts(node, settings, pipeline).close)
+            if settings.allow_gimbal_pointing:
+                pointing = GimbalPointing(
+                    node, settings, pipeline, lambda: node.settings.look_at_id
+                )
+                stack.callback(pointing.close)
             self.close = stack.pop_all().close
 
     def statuses(self) -> list[Status]:
-        return [self._camera.status(), self._telemetry.status(), *self.detection.statuses()]
+        expects_telemetry = bool(self.detection.pipeline.telemetry.topics)
+        return [
+            self._camera.status(),
+            self._telemetry.status(),
+            *self.detection.statuses(),
+            self._charting.status(expects_telemetry=expects_telemetry),
+        ]
 
 
 class DetectorNode(ManagedNode):
@@ -63,10 +100,13 @@ class DetectorNode(ManagedNode):
 
     def __init__(self) -> None:
         super().__init__("detector_node")
-        self.settings = parameters.declare(self, LiveSettings, CHANGEABLE_IN_FLIGHT)
+        self.settings = parameters.declare(
+            self, LiveSettings, (*CHANGEABLE_IN_FLIGHT, "look_at_id")
+        )
         self._detector: Detector | None = None
         self._flight: _Flight | None = None
         self._results = ResultPublishers(self)
+        self.sightings = SightingPublishers(self, self.settings.sightings_frame)
         self._diagnostics = Diagnostics(self, self._statuses)
         self.add_on_set_parameters_callback(self._on_parameters)
         if self.settings.autostart:

@@ -19,9 +19,9 @@ from uav_domain_experts.evaluation.report.profiles import Profile
 from uav_domain_experts.evaluation.runs import Outcome
 from uav_domain_experts.evaluation.thresholds import Curve
 
-_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a5195", "#8c6d31")
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a5195", "#8c6d31")
 """Okabe and Ito's first, which stay apart for colour-blind eyes."""
-_INK, _FAINT, _GAP = "#1c2733", "#e3e8ee", "#f9d3cf"
+INK, _FAINT, _GAP = "#1c2733", "#e3e8ee", "#f9d3cf"
 _MOST_POINTS = 1500
 _LONGEST_LABEL = 40
 
@@ -34,9 +34,9 @@ def chart_style() -> Iterator[None]:
         warnings.filterwarnings("ignore", "Glyph .* missing")
         matplotlib.rcdefaults()
         matplotlib.rc("svg", fonttype="none", hashsalt="report")
-        matplotlib.rc("text", parse_math=False, color=_INK)
+        matplotlib.rc("text", parse_math=False, color=INK)
         matplotlib.rc("font", size=9)
-        matplotlib.rc("axes", grid=True, axisbelow=True, edgecolor="#9aa7b4", labelcolor=_INK)
+        matplotlib.rc("axes", grid=True, axisbelow=True, edgecolor="#9aa7b4", labelcolor=INK)
         matplotlib.rc("axes.spines", top=False, right=False)
         matplotlib.rc("grid", color=_FAINT)
         matplotlib.rc("legend", frameon=False)
@@ -47,42 +47,42 @@ def data_url(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-def _figure(width: float, height: float) -> Figure:
+def new_figure(width: float, height: float) -> Figure:
     return Figure((width, height), layout="constrained")
 
 
-def _image(figure: Figure) -> str:
+def as_image(figure: Figure) -> str:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
     return data_url("image/svg+xml", buffer.getvalue())
 
 
-def _label(text: str) -> str:
+def shortened(text: str) -> str:
     """Short, and free of the control characters that XML forbids."""
     text = "".join(letter if letter.isprintable() else " " for letter in text)
     return text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 1]}…"
 
 
 def profile_chart(profiles: Sequence[Profile]) -> str:
-    figure = _figure(11, 2.7)
+    figure = new_figure(11, 2.7)
     panels = figure.subplots(1, len(profiles), sharey=True, squeeze=False)[0]
     for axes, profile in zip(panels, profiles, strict=True):
         places = [place for place, _ in profile.points]
-        axes.plot(places, [s.ap50 for _, s in profile.points], "o-", c=_COLOURS[0], label="AP50")
-        axes.plot(places, [s.ap for _, s in profile.points], "s--", c=_COLOURS[1], label="AP", ms=5)
+        axes.plot(places, [s.ap50 for _, s in profile.points], "o-", c=COLOURS[0], label="AP50")
+        axes.plot(places, [s.ap for _, s in profile.points], "s--", c=COLOURS[1], label="AP", ms=5)
         axes.set(xlabel=profile.label, ylim=(0, 104))
     panels[0].legend(loc="lower left", ncols=2)
-    return _image(figure)
+    return as_image(figure)
 
 
 def precision_recall_chart(result: Result) -> str:
     """The commonest classes, each with a dot at the threshold."""
-    figure = _figure(4.4, 3.6)
+    figure = new_figure(4.4, 3.6)
     axes = figure.subplots()
     classes = result.scores.classes
     names = sorted((n for n in classes if classes[n].objects), key=lambda n: -classes[n].objects)
     lines = []
-    for name, colour in zip(names, _COLOURS, strict=False):
+    for name, colour in zip(names, COLOURS, strict=False):
         curve, point = Curve.of(result.matches, name), result.by_class[name]
         rows = np.flatnonzero(np.diff(curve.hits, prepend=0))
         rows = np.append(rows[:: 1 + len(rows) // 300], np.arange(len(curve.hits))[-1:])
@@ -93,18 +93,18 @@ def precision_recall_chart(result: Result) -> str:
         if point.recall is not None and point.precision is not None:
             axes.plot(point.recall, point.precision, "o", c=colour, mec="white", ms=7)
     axes.set(xlabel="Recall, %", ylabel="Precision, %", xlim=(0, 102), ylim=(0, 103))
-    axes.legend(lines, [_label(name) for name in names[: len(lines)]], loc="lower left")
-    return _image(figure)
+    axes.legend(lines, [shortened(name) for name in names[: len(lines)]], loc="lower left")
+    return as_image(figure)
 
 
 def latency_chart(latencies_ms: Floats) -> str:
     """The slowest 1 % share the last bar."""
-    figure = _figure(6, 2.2)
+    figure = new_figure(6, 2.2)
     axes = figure.subplots()
     limit_ms = max(1.25 * float(np.percentile(latencies_ms, 99)), 0.1)
-    axes.hist(np.minimum(latencies_ms, limit_ms), bins=50, range=(0, limit_ms), color=_COLOURS[0])
+    axes.hist(np.minimum(latencies_ms, limit_ms), bins=50, range=(0, limit_ms), color=COLOURS[0])
     axes.set(xlabel="Milliseconds", ylabel="Frames")
-    return _image(figure)
+    return as_image(figure)
 
 
 def timeline_chart(outcomes: Sequence[Outcome]) -> str:
@@ -116,19 +116,19 @@ def timeline_chart(outcomes: Sequence[Outcome]) -> str:
     edges = np.append(places[starts], places[-1] + (np.median(np.diff(places)) if timed else 1))
     judged = np.array([outcome.detections is not None for outcome in outcomes])
 
-    figure = _figure(11, 3.8)
+    figure = new_figure(11, 3.8)
     band, height, tilt = figure.subplots(3, sharex=True, height_ratios=[1, 3, 3])
     experts = np.array(
         ["" if o.detections is None else o.detections.expert for o in outcomes], object
     )
     used = list(dict.fromkeys(experts[judged]))
     legend = []
-    for name, colour in zip(used, itertools.cycle(_COLOURS)):
+    for name, colour in zip(used, itertools.cycle(COLOURS)):
         _shade(band, edges, experts[starts] == name, colour)
-        legend.append(Patch(color=colour, label=_label(name)))
+        legend.append(Patch(color=colour, label=shortened(name)))
     if not judged.all():
-        _shade(band, edges, np.logical_or.reduceat(~judged, starts), _INK, share=0.35)
-        legend.append(Patch(color=_INK, label="no result"))
+        _shade(band, edges, np.logical_or.reduceat(~judged, starts), INK, share=0.35)
+        legend.append(Patch(color=INK, label="no result"))
     band.set(yticks=[], xlim=edges[[0, -1]])
     band.set_ylabel("Expert", rotation=0, ha="right", va="center")
     band.grid(False)
@@ -141,7 +141,7 @@ def timeline_chart(outcomes: Sequence[Outcome]) -> str:
         values = np.array(numbers, float)
         gaps = np.logical_or.reduceat(judged & np.isnan(values), starts)
         shown = judged[starts]
-        axes.plot(edges[:-1][shown], values[starts][shown], c=_INK, lw=1.4 if timed else 0.7)
+        axes.plot(edges[:-1][shown], values[starts][shown], c=INK, lw=1.4 if timed else 0.7)
         axes.set_ylabel(label)
         _shade(axes, edges, gaps, _GAP)
         any_gap |= bool(gaps.any())
@@ -150,7 +150,7 @@ def timeline_chart(outcomes: Sequence[Outcome]) -> str:
     tilt.set_xlabel("Seconds" if timed else "Frame")
     labels = [str(patch.get_label()) for patch in legend]
     figure.legend(legend, labels, loc="outside upper center", ncols=min(len(legend), 5))
-    return _image(figure)
+    return as_image(figure)
 
 
 def _shade(axes: Axes, edges: Floats, chosen: Mask, colour: str, share: float = 1.0) -> None:

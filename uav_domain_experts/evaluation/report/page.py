@@ -17,6 +17,7 @@ from uav_domain_experts.evaluation.assessment import Assessment, Criteria, Resul
 from uav_domain_experts.evaluation.bootstrap import flying_order
 from uav_domain_experts.evaluation.report import charts
 from uav_domain_experts.evaluation.report.crops import Mistakes, ReadImage, worst_mistakes
+from uav_domain_experts.evaluation.report.ground_map import ground_map
 from uav_domain_experts.evaluation.report.profiles import HeatMap, heat_map, profiles
 from uav_domain_experts.evaluation.runs import ClassJoin, Latency, Outcome
 from uav_domain_experts.evaluation.simulated import mission_record
@@ -49,7 +50,8 @@ class _Accuracy:
 class Report:
     """`flights` has every frame of each run, by its name, where only some frames are labelled.
 
-    `latency_means` says what the outcomes' latency covers. `summary` opens the page.
+    `latency_means` says what the outcomes' latency covers. `summary` opens the page. `sightings`
+    is the folder of the first flight's GeoJSON files.
     """
 
     title: str
@@ -60,6 +62,7 @@ class Report:
     latency_means: str = "the detector's time for one decoded frame"
     warnings: Sequence[str] = ()
     summary: tables.Table | None = None
+    sightings: Path | None = None
 
     def write(self, path: Path) -> None:
         """It replaces an earlier report, once the new one is whole."""
@@ -76,6 +79,7 @@ class Report:
         with charts.chart_style():
             accuracy = {result.run.name: self._accuracy(result, axes) for result in results}
             sections = [(name, accuracy.get(name), _flight(each)) for name, each in flights.items()]
+            ground = self.sightings and ground_map(self.sightings, next(iter(flights.values())))
         environment = jinja2.Environment(
             loader=jinja2.FileSystemLoader(Path(__file__).parent),
             autoescape=True,
@@ -89,6 +93,7 @@ class Report:
             report=self,
             results=results,
             sections=sections,
+            ground=ground,
             simulated=any(record.flight.startswith(FLIGHT_PREFIX) for record in records),
         )
 
@@ -144,6 +149,7 @@ def write_mission_report(
     model_name: str,
     class_names: Sequence[str],
     threshold: float,
+    sightings: Path | None = None,
 ) -> Assessment:
     """Score what a live node made of a simulated mission. A frame with no outcome was dropped.
 
@@ -165,5 +171,6 @@ def write_mission_report(
         read_image=lambda record: mission.image(records.index(record)),
         latency_means="from publishing an image to receiving its detections",
         warnings=assessment.warnings,
+        sightings=sightings,
     ).write(path)
     return assessment

@@ -1,0 +1,165 @@
+"""One camera's flight over the ground: frames in, and a chart of what was found out."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from uav_domain_experts.core.detections import Detections
+from uav_domain_experts.core.frame import Frame
+from uav_domain_experts.core.geometry import Quaternion
+from uav_domain_experts.sightings import geolocation
+from uav_domain_experts.sightings.evidence import Glimpse, weighted
+from uav_domain_experts.sightings.geolocation import Located
+from uav_domain_experts.sightings.ground import Floats, Ints, LocalFrame
+from uav_domain_experts.sightings.register import Register, Sighting
+from uav_domain_experts.sightings.searched import Area, Searched
+from uav_domain_experts.sightings.settings import SurveySettings
+from uav_domain_experts.sightings.tracker import Boxes, Tracker
+from uav_domain_experts.sightings.viewpoint import Viewpoint, Viewpoints
+
+SHEET_SIGHTINGS, SHEET_CORNERS = 2000, 20_000
+"""A chart with more sightings, or more corners of searched ground, goes on on a new sheet."""
+
+_SETTLE_EVERY_S = 0.5
+_FRESH_S = 0.15
+"""Until its sample is this old, a gimbal cannot have turned far unreported."""
+_SEARCHED_WITHIN = math.radians(5)
+"""If the camera may have turned further unreported, nobody knows which ground was seen."""
+_CUT_QUALITY = 0.25
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Chart:
+    """One sheet as it stood at a moment. It never changes, so any thread may read it.
+
+    `counts` are by class, and take in the earlier sheets.
+    """
+
+    sheet: int
+    origin: LocalFrame
+    sightings: tuple[Sighting, ...]
+    searched: Area
+    counts: Mapping[str, int]
+
+    @property
+    def summary(self) -> str:
+        return counts_text(self.counts)
+
+
+def counts_text(counts: Mapping[str, int]) -> str:
+    """Such as "3 person, 1 car", or "none"."""
+    return ", ".join(f"{count} {name}" for name, count in Counter(counts).most_common()) or "none"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Tracked:
+    """`ids` has a track id for each detection."""
+
+    frame: Frame
+    detections: Detections
+    ids: Ints
+    view: Viewpoint
+    slip: float
+
+
+class Survey:
+    """Call `track` and then `record` for each judged frame, from one thread, and `settle` last.
+
+    They are two so that detections can be published in between. `on_chart` gets each new state of
+    the chart, at most twice in a second of flight. Nothing here reads a clock, so a replay gives
+    what the flight gave.
+    """
+
+    def __init__(self, settings: SurveySettings | None = None) -> None:
+        self.settings = settings = settings or SurveySettings()
+        self.on_chart: Callable[[Chart], object] = lambda chart: None
+        self.chart: Chart | None = None
+        self.view: Viewpoint | None = None
+        """The latest frame's."""
+        origin = None
+        if settings.origin_latitude_deg is not None and settings.origin_longitude_deg is not None:
+            origin = LocalFrame(settings.origin_latitude_deg, settings.origin_longitude_deg)
+        self._viewpoints = Viewpoints(origin)
+        self._tracker = Tracker()
+        self._register = Register(settings.sighting_frames)
+        self._searched = Searched(settings.searched_pixel_m)
+        self._slip_px = 0j
+        self._settled_s = 0.0
+        self._sheet, self._retired = 1, Counter[str]()
+
+    def track(
+        self,
+        frame: Frame,
+        detections: Detections,
+        orientation: Quaternion | None = None,
+        arrival_ns: int = 0,
+    ) -> Tracked:
+        """`orientation` is the camera's, where more is known of it than the state's angles."""
+        view = self._viewpoints.of(frame, orientation, arrival_ns)
+        earlier, self.view = self.view or view, view
+        ids = self._tracker.update(
+            Boxes.of(detections.xyxy.astype(np.float64), detections.class_ids, frame.camera),
+            view.motion_since(earlier),
+            view.time_s - earlier.time_s,
+            complex(frame.image.shape[1], frame.image.shape[0]),
+        )
+        is_held = view.attitude_age_s > max(_FRESH_S, earlier.attitude_age_s)
+        self._slip_px = self._slip_px + self._tracker.slip_px if is_held else 0j
+        slip = abs(self._slip_px) / (frame.focal_px or math.inf)
+        return Tracked(frame, detections, ids, view, slip)
+
+    def record(self, tracked: Tracked, class_names: Sequence[str]) -> Located:
+        """Give the frame's detections their places, and put them and its ground on the chart."""
+        view, errors = tracked.view, self.settings
+        xyxy = tracked.detections.xyxy.astype(np.float64)
+        located = geolocation.locate(view, xyxy, errors, tracked.slip)
+        if len(located.rows):
+            self._glimpse(tracked, located, xyxy[located.rows], class_names)
+        if geolocation.unseen_turn(view, tracked.slip) < _SEARCHED_WITHIN:
+            self._searched.add(view)
+        if view.time_s >= self._settled_s + _SETTLE_EVERY_S:
+            self.settle()
+        return located
+
+    def settle(self) -> None:
+        """Bring the chart up to date."""
+        if not (self.view and (origin := self._viewpoints.origin)):
+            return
+        self._settled_s, register = self.view.time_s, self._register
+        charted = self.chart.searched if self.chart else None
+        area = self._searched.area
+        if not (register.settle(self._settled_s) or (area and area is not charted)):
+            return
+        counts = self._retired + Counter(s.evidence.class_name for s in register.sightings.values())
+        if len(register.sightings) > SHEET_SIGHTINGS or self._searched.corners > SHEET_CORNERS:
+            retired = tuple(register.retire())
+            self.on_chart(Chart(self._sheet, origin, retired, area, counts))
+            self._retired.update(sighting.class_name for sighting in retired)
+            self._sheet, self._searched = self._sheet + 1, Searched(self.settings.searched_pixel_m)
+        sightings = tuple(register.sightings.values())
+        self.chart = Chart(self._sheet, origin, sightings, self._searched.area, counts)
+        self.on_chart(self.chart)
+
+    def _glimpse(
+        self, tracked: Tracked, located: Located, xyxy: Floats, class_names: Sequence[str]
+    ) -> None:
+        rows, found, visits = located.rows, tracked.detections, self._register.visits
+        scores = found.scores[rows]
+        sides_px = xyxy[:, 2] - xyxy[:, 0] + xyxy[:, 3] - xyxy[:, 1]
+        qualities = scores * np.sqrt(np.abs(sides_px)) * np.where(located.whole, 1, _CUT_QUALITY)
+        for track_id, class_id, score, sums, quality, box in zip(
+            tracked.ids[rows].tolist(),
+            found.class_ids[rows].tolist(),
+            scores.tolist(),
+            weighted(located.places, located.sizes_m),
+            qualities.tolist(),
+            xyxy.tolist(),
+            strict=True,
+        ):
+            visit = visits[track_id]
+            visit.glimpses.append(Glimpse(tracked.view, class_names[class_id], score, sums))
+            if quality >= visit.quality_to_beat:
+                visit.take_picture(quality, tracked.frame.image, box)
