@@ -9,6 +9,8 @@ import typer
 
 T = TypeVar("T")
 
+_UNWRAPPED = 10_000
+
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
 
 
@@ -43,7 +45,8 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         table.add_column(column, justify="right" if index else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(_cell, row))
-    Console(markup=False, emoji=False, highlight=False).print(table)
+    width = None if sys.stdout.isatty() else _UNWRAPPED
+    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
 
 
 def _cell(value: object) -> str:

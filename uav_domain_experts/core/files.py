@@ -33,3 +33,12 @@ def staged(destination: Path, *, replace: bool = False) -> Iterator[Path]:
 def is_inside(folder: Path, relative: str) -> bool:
     """Whether a path named by a file's contents stays within `folder`, links followed."""
     return "\0" not in relative and (folder / relative).resolve().is_relative_to(folder.resolve())
+
+
+def sync_folder(folder: Path) -> None:
+    """A new file survives a power cut only once its folder's entry has."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from uav_domain_experts.core.errors import DatasetError
+from uav_domain_experts.core.files import sync_folder
 from uav_domain_experts.datasets import schema
 from uav_domain_experts.datasets.records import Record
 from uav_domain_experts.datasets.schema import FRAMES_FILE, MANIFEST_FILE, Manifest
@@ -116,14 +117,6 @@ def replace_durably(path: Path, data: bytes) -> None:
     write_durably(partial, data)
     os.replace(partial, path)
     sync_folder(path.parent)
-
-
-def sync_folder(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager

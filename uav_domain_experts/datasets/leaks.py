@@ -1,11 +1,11 @@
 """Near-duplicates between frames that are scored and frames that were trained on."""
 
 import itertools
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from uav_domain_experts.core.cores import usable_cores
 from uav_domain_experts.core.progress import Progress, quietly
 from uav_domain_experts.datasets.hashes import MAX_DISTANCE, distance, nearest, phash
 from uav_domain_experts.datasets.records import SPLITS, Record
@@ -28,7 +28,7 @@ def hash_images(
 ) -> Hashes:
     """The perceptual hash of each of the records that has an image."""
     records = [record for record in records if record.image is not None]
-    pool = ThreadPoolExecutor(min(8, os.cpu_count() or 1))
+    pool = ThreadPoolExecutor(min(8, usable_cores()))
     try:
         hashes = pool.map(lambda record: phash(dataset.read_image(record)), records)
         return dict(zip(records, progress(hashes, "Hashing", len(records)), strict=True))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from uav_domain_experts.core.errors import DatasetError, ImageError
-from uav_domain_experts.core.files import is_inside
+from uav_domain_experts.core.files import is_inside, sync_folder
 from uav_domain_experts.core.frame import Frame
 from uav_domain_experts.core.pixels import Image
 from uav_domain_experts.datasets import folder, schema
@@ -123,5 +123,5 @@ class Dataset:
                 path = self.root / schema.EDITS_FOLDER / f"{number:05d}-{action}.jsonl"
                 path.parent.mkdir(exist_ok=True)
                 folder.replace_durably(path, b"".join(lines))
-                folder.sync_folder(self.root)
+                sync_folder(self.root)
         return Dataset(self.root, manifest, by_id)

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from types import TracebackType
 
 from uav_domain_experts.core.errors import DatasetError
-from uav_domain_experts.core.files import is_inside, staged
+from uav_domain_experts.core.files import is_inside, staged, sync_folder
 from uav_domain_experts.datasets import folder, schema
 from uav_domain_experts.datasets.labels import Labels
 from uav_domain_experts.datasets.records import NEW, Record, ScoringProtocol, local_day
@@ -141,7 +141,7 @@ class DatasetWriter:
                 folder.write_manifest(self.root, self._manifest)
                 self._has_new_classes = False
             while self._unsynced_folders:
-                folder.sync_folder(self._unsynced_folders.pop())
+                sync_folder(self._unsynced_folders.pop())
             self._unlisted_images.clear()
             unwritten = memoryview(b"".join(self._lines))
             while unwritten:
@@ -213,4 +213,4 @@ def _create(root: Path, manifest: schema.Manifest) -> None:
         scratch.mkdir()
         folder.write_durably(scratch / schema.FRAMES_FILE, b"")
         folder.write_manifest(scratch, manifest)
-    folder.sync_folder(root.resolve().parent)
+    sync_folder(root.resolve().parent)

@@ -4,13 +4,13 @@ In flight all cores work on one frame, for the least delay. With a whole bag at 
 each core gets through more, and reading and writing happen meanwhile.
 """
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from queue import SimpleQueue
 from typing import TypeVar
 
+from uav_domain_experts.core.cores import usable_cores
 from uav_domain_experts.inference.detector import Detector
 from uav_domain_experts.pipeline.live import LiveSettings, detector_for
 
@@ -24,8 +24,7 @@ class Team:
     """The setting `threads` is the number of copies."""
 
     def __init__(self, settings: LiveSettings) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        size = settings.threads or min(cores or 1, _MOST_BY_DEFAULT)
+        size = settings.threads or min(usable_cores(), _MOST_BY_DEFAULT)
         single = settings.model_copy(update={"threads": 1})
         self.detectors = [detector_for(single) for _ in range(size)]
 

@@ -10,7 +10,8 @@ import yaml
 from mcap.writer import CompressionType, Writer
 
 from uav_domain_experts.core.errors import RecordingError
-from uav_domain_experts.messages.deserialise import store_for
+from uav_domain_experts.core.files import sync_folder
+from uav_domain_experts.messages.deserialise import definition_of
 
 _CHUNK_BYTES = 2**20
 _FOREVER = {"sec": 0, "nsec": 0}
@@ -59,8 +60,8 @@ class BagWriter:
             self._mcap.start(profile="ros2", library="uav_domain_experts")
         self.sync()
         with self._writing():
-            _sync_folder(self.path)
-            _sync_folder(self.path.parent)
+            sync_folder(self.path)
+            sync_folder(self.path.parent)
 
     def __enter__(self) -> "BagWriter":
         return self
@@ -110,7 +111,7 @@ class BagWriter:
                 file.flush()
                 os.fsync(file.fileno())
             partial.rename(self.path / "metadata.yaml")
-            _sync_folder(self.path)
+            sync_folder(self.path)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -124,7 +125,7 @@ class BagWriter:
 
     def _open_channel(self, topic: str, type: str, data: bytes, latched: bool) -> _Channel:
         if type not in self._schemas:
-            definition, _ = store_for(data, type).generate_msgdef(type, ros_version=2)
+            definition = definition_of(data, type)
             self._schemas[type] = self._mcap.register_schema(type, "ros2msg", definition.encode())
         qos = yaml.safe_dump([_LATCHED_QOS], sort_keys=False) if latched else ""
         channel_id = self._mcap.register_channel(
@@ -167,12 +168,3 @@ class BagWriter:
                 "files": [{"path": self._name, **extent()}],
             }
         }
-
-
-def _sync_folder(folder: Path) -> None:
-    """A new file survives a power cut only once its folder's entry has."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

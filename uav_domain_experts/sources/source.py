@@ -1,6 +1,5 @@
 """What every source of frames offers."""
 
-import os
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import ClassVar, Literal
 
 from uav_domain_experts.core.camera import Camera
+from uav_domain_experts.core.cores import usable_cores
 from uav_domain_experts.core.errors import ImageError, SourceError
 from uav_domain_experts.core.flight import FlightState, Provenance
 from uav_domain_experts.core.frame import Frame
@@ -106,7 +106,7 @@ class FrameSource(ABC):
 
     def encoded(self, *, lossless: bool = False) -> Iterator[tuple[SourceFrame, EncodedImage]]:
         """Each readable frame with its file, encoded on all cores while the next ones are read."""
-        threads = min(os.cpu_count() or 1, _MAX_THREADS)
+        threads = min(usable_cores(), _MAX_THREADS)
         pending: deque[tuple[SourceFrame, Future[EncodedImage]]] = deque()
 
         def finish(leaving: int) -> Iterator[tuple[SourceFrame, EncodedImage]]:

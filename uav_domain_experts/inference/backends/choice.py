@@ -1,9 +1,9 @@
 """Picking a runtime by name, or the fastest that is installed."""
 
-import os
 import platform
 from importlib.util import find_spec
 
+from uav_domain_experts.core.cores import usable_cores
 from uav_domain_experts.core.errors import ModelError, SettingError
 from uav_domain_experts.inference.backends.base import Backend
 
@@ -18,7 +18,7 @@ def open_backend(name: str, threads: int | None) -> tuple[str, Backend]:
     if name not in ("auto", *BACKENDS):
         raise SettingError(f"unknown backend {name!r}: choose from auto, {', '.join(BACKENDS)}")
     if threads is None:
-        threads = min(_usable_cores(), _MAX_DEFAULT_THREADS)
+        threads = min(usable_cores(), _MAX_DEFAULT_THREADS)
     if threads < 1:
         raise SettingError(f"threads must be 1 or more, not {threads}")
     wanted = _by_speed() if name == "auto" else (name,)
@@ -36,7 +36,3 @@ def open_backend(name: str, threads: int | None) -> tuple[str, Backend]:
 
 def _by_speed() -> tuple[str, ...]:
     return BACKENDS if platform.machine().lower() in ("x86_64", "amd64") else BACKENDS[::-1]
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

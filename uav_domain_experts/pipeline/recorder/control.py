@@ -7,8 +7,9 @@ from contextlib import suppress
 from datetime import datetime, timezone
 
 from uav_domain_experts.core.errors import RecordingError, SourceError
+from uav_domain_experts.core.files import sync_folder
 from uav_domain_experts.datasets import schema
-from uav_domain_experts.datasets.folder import is_dataset, sync_folder
+from uav_domain_experts.datasets.folder import is_dataset
 from uav_domain_experts.datasets.writer import DatasetWriter, safe_name
 from uav_domain_experts.messages.images import CAMERA_INFO
 from uav_domain_experts.messages.serialise import DETECTIONS
@@ -54,12 +55,10 @@ class Recorder:
         if type_name not in FRAME_TYPES and type_name != DETECTIONS:
             self._latest[topic] = message
         source = self.telemetry.sources.get(topic)
-        if source in (topics.STATE, topics.TIME_REFERENCE):
+        if source in (*topics.HEARTBEATS, topics.TIME_REFERENCE):
             with suppress(SourceError):
                 self.telemetry.add(topic, message.message, arrival_ns)
-                # A lost link reads as disarmed, and says nothing about the motors.
-                if source is topics.STATE and message.message.connected:
-                    self._on_arming(message.message.armed, arrival_ns)
+                self._on_arming(self.telemetry.is_armed, arrival_ns)
         elif source:
             self.telemetry.hear(topic, arrival_ns)
 

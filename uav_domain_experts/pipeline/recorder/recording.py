@@ -5,12 +5,12 @@ order of arrival, and another takes what the bag has and builds the dataset. So 
 dataset never costs the bag a frame.
 """
 
-import os
 import shutil
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from uav_domain_experts.core.cores import usable_cores
 from uav_domain_experts.core.errors import ImageError, RecordingError, SourceError
 from uav_domain_experts.messages.codecs import encode_image
 from uav_domain_experts.messages.images import (
@@ -33,7 +33,7 @@ FRAME_TYPES = (RAW_IMAGE, COMPRESSED_IMAGE)
 _DATASET_ONLY = (DETECTIONS, LABEL_INFO)
 """In a bag that is played to the detector, old detections would mix with its new ones."""
 _DATASET_BUFFER_BYTES = 64 * MB
-_ENCODERS = min(4, os.cpu_count() or 1)
+_ENCODERS = min(4, usable_cores())
 
 
 @dataclass(slots=True)
