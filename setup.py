@@ -20,6 +20,7 @@ TRAIN = [
     "torch>=2.6",
     "torchvision>=0.21",
 ]
+FETCH = ["onnx>=1.16", "onnxscript>=0.7", "timm>=1.0", "torch>=2.6", "transformers>=5"]
 TEST = [
     "colcon-core",
     "colcon-ros",
@@ -31,7 +32,7 @@ TEST = [
     "scipy",
     "selenium",
 ]
-LINT = ["import-linter", "mypy", "ruff", "types-PyYAML", "types-shapely"]
+LINT = ["import-linter", "mypy", "ruff", "types-protobuf", "types-PyYAML", "types-shapely"]
 
 
 def data_under(folder: str, relative_to: Path = ROOT) -> list[str]:
@@ -63,7 +64,9 @@ setup(
     extras_require={
         "report": REPORT,
         "train": TRAIN,
-        "test": REPORT + TRAIN + TEST,  # colcon test finds pytest here.
+        "import": ["onnx>=1.16"],
+        "fetch": FETCH,
+        "test": REPORT + TRAIN + FETCH + TEST,  # colcon test finds pytest here.
         "lint": LINT,
     },
     entry_points={

@@ -49,14 +49,21 @@ def checkpoint(architecture: str) -> Path:
 
 
 @torch.no_grad()
-def _enliven(model: DetectionModel) -> None:
-    """Make random weights answer to the picture, with some tens of boxes a frame."""
+def calibrate(model: torch.nn.Module) -> torch.Tensor:
+    """Make random weights answer to the picture, by taking batch statistics. Returns the batch."""
     frames = [cv2.resize(frame, (640, 384)) for frame in colour_frames()[::4]]
     batch = torch.stack([torch.from_numpy(frame) for frame in frames]).permute(0, 3, 1, 2) / 255
     for layer in model.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1.0
     model.train()(batch)
+    return batch
+
+
+@torch.no_grad()
+def _enliven(model: DetectionModel) -> None:
+    """Make a model with random weights give some tens of boxes a frame."""
+    batch = calibrate(model)
     scorers = [branch[-1] for branch in model.model[-1].cv3]
     for scorer in scorers:
         scorer.bias.zero_()

@@ -99,6 +99,11 @@ def test_anchors_are_suppressed_within_each_class():
     assert len(read(AnchorsDecoder(nms_iou=0.95), boxes=boxes, scores=scores)) == 3
 
 
+def test_a_box_that_is_inside_out_suppresses_nothing():
+    found = read(AnchorsDecoder(), boxes=[[190, 0, 140, 90], NEAR], scores=[[0.9, 0], [0.8, 0]])
+    assert found == [(NEAR, 0.8, 0)]
+
+
 def test_objectness_multiplies_the_scores():
     decoder = AnchorsDecoder(objectness=Columns(tensor="sure"))
     found = read(decoder, boxes=[NEAR, FAR], scores=[[0.9, 0], [0, 0.9]], sure=[0.5, 0.8])

@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
+import transformers
 
 from uav_domain_experts import Detector
 from uav_domain_experts.core.errors import ModelError, SettingError
 from uav_domain_experts.inference.importing.assemble import ImportOptions
 from uav_domain_experts.inference.importing.facts import Facts
-
-hub = pytest.importorskip("uav_domain_experts.training.hub")
-transformers = pytest.importorskip("transformers")
+from uav_domain_experts.training import hub
 
 COMMON = {
     "id2label": {0: "boat", 1: "swimmer"},
@@ -31,6 +30,7 @@ REAL_TIME = COMMON | {
     "encoder_hidden_dim": 16,
     "encoder_in_channels": [8] * 3,
     "decoder_in_channels": [16] * 3,
+    "decoder_layers": 2,
     "num_denoising": 0,
 }
 

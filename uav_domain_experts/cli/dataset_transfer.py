@@ -9,6 +9,7 @@ import typer
 from uav_domain_experts.cli import source_options as source
 from uav_domain_experts.cli.console import JsonOption, print_json, progress, remark
 from uav_domain_experts.cli.dataset_options import Axes, DatasetPath, NewFolder, OneSplit
+from uav_domain_experts.cli.sizes import parse_size
 from uav_domain_experts.datasets.formats.names import ExportFormat, ImportFormat
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ def import_(
         lossless=lossless,
         images=images,
         domains=domains,
-        image_size=None if image_size is None else _size(image_size),
+        image_size=None if image_size is None else parse_size(image_size),
         source=SourceOptions(
             image_topic=image_topic,
             telemetry_file=telemetry_file,
@@ -150,13 +151,6 @@ def export(
     print(f"Wrote {report.frames} frames to {destination}")
     for note in report.notes:
         remark(note)
-
-
-def _size(text: str) -> tuple[int, int]:
-    width, _, height = text.lower().partition("x")
-    if not (width.isdecimal() and height.isdecimal() and int(width) and int(height)):
-        raise typer.BadParameter(f"{text!r} is not a size such as 1920x1080")
-    return int(width), int(height)
 
 
 def _print_import(report: "ImportReport", destination: Path) -> None:

@@ -59,7 +59,7 @@ def import_(
     licence: Licence = None,
     classes: Annotated[
         str | None,
-        typer.Option(metavar="NAMES", help="In order: person,car, a .txt file, or coco."),
+        typer.Option(metavar="NAMES", help="In order: person,car, a .txt file, coco or coco91."),
     ] = None,
     layout: Annotated[
         Literal["yolov5", "yolov8", "yolo-boxes", "detr", "deformable-detr", "rt-detr"] | None,

@@ -69,7 +69,9 @@ def _dense_candidates(
 
 def _suppress(found: Detections, iou: float) -> NDArray[np.intp]:
     """The rows that survive non-maximum suppression within each class, best first."""
-    xywh = np.hstack([found.xyxy[:, :2], found.xyxy[:, 2:] - found.xyxy[:, :2]])
+    # To OpenCV, a box of negative area overlaps every smaller box in the frame.
+    sides = np.maximum(found.xyxy[:, 2:] - found.xyxy[:, :2], 0)
+    xywh = np.hstack([found.xyxy[:, :2], sides])
     classes = found.class_ids.astype(np.int32)
     kept = cv2.dnn.NMSBoxesBatched(xywh, found.scores, classes, 0.0, iou)  # type: ignore[arg-type]
     return np.asarray(kept, np.intp)

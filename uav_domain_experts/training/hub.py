@@ -15,6 +15,7 @@ import yaml
 from huggingface_hub import ModelCard, snapshot_download
 from torch import Tensor, nn
 from transformers import AutoModelForObjectDetection
+from transformers.utils.logging import set_verbosity_error
 
 from uav_domain_experts.core.errors import ModelError
 from uav_domain_experts.core.files import staged
@@ -113,6 +114,7 @@ class _Outputs(nn.Module):
 def _export(name: str, folder: Path, facts: Facts, path: Path) -> None:
     assert facts.size is not None
     width, height = facts.size
+    set_verbosity_error()
     try:
         model, loaded = AutoModelForObjectDetection.from_pretrained(
             folder,

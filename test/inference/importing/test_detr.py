@@ -77,6 +77,14 @@ def test_without_configs_sigmoid_is_ambiguous(imported):
         imported(detr([0, 2]), class_names=["a", "b"])
 
 
+def test_a_described_decoder_needs_a_name_for_each_score(imported):
+    parts = {"boxes": {"tensor": "pred_boxes"}, "scores": {"tensor": "logits"}}
+    facts = {"decoder": parts | {"kind": "queries", "activation": "softmax"}, "size": (64, 64)}
+    with pytest.raises(ModelError, match="2 classes are named, and as queries it scores 91"):
+        imported(detr([0] * 92), class_names=["person", "car"], **facts)
+    assert imported(detr([0] * 92), class_names=["coco"], **facts).class_names[1] == "person"
+
+
 def test_a_damaged_config_is_named(imported, tmp_path):
     write_configs(tmp_path, "detr", ["boat"], size={"width": -1})
     with pytest.raises(ModelError, match=r"preprocessor_config\.json: size"):

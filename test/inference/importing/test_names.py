@@ -60,6 +60,11 @@ def test_domains_that_make_no_bundle(names, message):
         domains_of([Path("a.onnx"), Path("b.onnx")], names)
 
 
+def test_coco_s_numbering_with_gaps():
+    names = parse_names("coco91")
+    assert (len(names), names[1], names[90]) == (91, "person", "toothbrush")
+
+
 @pytest.mark.parametrize("text", ["kayak\nlife raft", "\ufeffkayak \r\nlife raft\r\n\r\n"])
 def test_class_names_from_a_file(tmp_path, text):
     (tmp_path / "names.txt").write_bytes(text.encode())

@@ -7,7 +7,7 @@ from uav_domain_experts.core.errors import SettingError
 from uav_domain_experts.inference.bundle import read_text
 
 COCO = ("coco",)
-"""Stands for COCO's classes, in whichever of their two numberings the model has."""
+"""COCO's classes, in the numbering that the model's outputs show, or else from 0 to 79."""
 
 _COCO_WITH_GAPS = tuple(
     (  # noqa: SIM905
@@ -31,7 +31,9 @@ def coco_names(columns: int | None) -> tuple[str, ...]:
 
 
 def parse_names(text: str) -> tuple[str, ...]:
-    """Names between commas, or a .txt or .names file with one on each line."""
+    """Names between commas, a .txt or .names file with one on each line, or `coco91`."""
+    if text == "coco91":
+        return _COCO_WITH_GAPS
     if text.lower().endswith((".txt", ".names")):
         names = read_text(Path(text)).strip().splitlines()
     elif text.lower().endswith((".yaml", ".yml", ".json")):

@@ -8,7 +8,13 @@ import numpy as np
 from onnx import ModelProto
 
 from uav_domain_experts.core.errors import ModelError
-from uav_domain_experts.core.tensors import AnchorsDecoder, Columns, Decoder, DenseDecoder
+from uav_domain_experts.core.tensors import (
+    AnchorsDecoder,
+    ClassScoresDecoder,
+    Columns,
+    Decoder,
+    DenseDecoder,
+)
 from uav_domain_experts.inference.backends.choice import open_backend
 from uav_domain_experts.inference.importing import classes, graphs, inputs, layouts
 from uav_domain_experts.inference.importing.exporters import exported_facts
@@ -93,6 +99,7 @@ def _read_outputs(
     if decoder := facts.decoder:
         if missing := [tensor for tensor in _tensors(decoder) if tensor not in shapes]:
             raise ModelError(f"the decoder reads {missing[0]!r}, and {found}")
+        count = _scored_classes(decoder, shapes)
     else:
         if names == classes.COCO and "logits" in shapes:
             names = classes.coco_names(shapes["logits"][-1])
@@ -113,13 +120,26 @@ def _read_outputs(
         names = classes.coco_names(count)
     if count not in (None, len(names)):
         raise ModelError(
-            f"{len(names)} classes are named, and as {facts.layout} it scores {count}: {found}. "
+            f"{len(names)} classes are named, and as {facts.layout or decoder.kind} it scores {count}: {found}. "
             f"{layouts.advice()}"
         )
     facts = layouts.with_habits(facts)
     if facts.nms_iou is not None and isinstance(decoder, AnchorsDecoder | DenseDecoder):
         decoder = decoder.model_copy(update={"nms_iou": facts.nms_iou})
     return facts, decoder, classes.distinct(names)
+
+
+def _scored_classes(decoder: Decoder, shapes: Shapes) -> int | None:
+    """How many classes need a name, where the shapes tell."""
+    if not isinstance(decoder, ClassScoresDecoder):
+        return None
+    scores = decoder.scores
+    if len(shape := shapes[scores.tensor]) < 2:
+        return None
+    beside = (part for _, part in decoder if isinstance(part, Columns))
+    later = [p.first for p in beside if p.tensor == scores.tensor and p.first > scores.first]
+    columns = min(later, default=shape[-2 if decoder.transposed else -1]) - scores.first
+    return columns - (decoder.activation == "softmax") - len(decoder.skipped_classes)
 
 
 def _tensors(decoder: Decoder) -> Iterator[str]:
