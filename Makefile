@@ -20,7 +20,7 @@ DEFINITIONS := $(wildcard uav_domain_experts/messages/definitions/*/*/*)
 demo: setup
 	$(BIN)/python -m uav_domain_experts demo --out out/demo
 
-test: $(VENV)/.extra-test $(VENV)/.ros
+test: $(VENV)/.extra-test $(VENV)/.ros $(VENV)/.px4-stand-in
 	$(BIN)/python -m pytest $(PYTEST_OPTIONS)
 
 lint: $(VENV)/.extra-test $(VENV)/.extra-lint $(VENV)/.ros
@@ -45,5 +45,12 @@ ifdef ROS_DISTRO
 		{ echo "Run: sudo apt install ros-$(ROS_DISTRO)-mavros-msgs ros-$(ROS_DISTRO)-vision-msgs"; exit 1; }
 else
 	$(BIN)/python tools/install_ros.py
+endif
+	@touch $@
+
+# Where ROS is sourced, the tests of PX4's own topics use the real px4_msgs, or are skipped.
+$(VENV)/.px4-stand-in: $(VENV)/.ros $(wildcard test/support/px4_msgs/msg/*)
+ifndef ROS_DISTRO
+	$(BIN)/python tools/install_ros.py --px4-stand-in
 endif
 	@touch $@

@@ -8,8 +8,9 @@
     black_hot: false
     use_class_names: false
 
-    autopilot: auto           # auto, px4, ardupilot or none
+    autopilot: auto           # auto, px4, ardupilot, px4_dds or none
     mavros_prefix: /mavros
+    px4_prefix: /fmu/out      # For px4_dds.
     request_streams: true
     light: auto               # auto, day or night
 

@@ -11,8 +11,9 @@
     dataset_rate_hz: 1.0
     prelabels: false          # true needs the detector node.
 
-    autopilot: auto           # auto, px4, ardupilot or none
+    autopilot: auto           # auto, px4, ardupilot, px4_dds or none
     mavros_prefix: /mavros
+    px4_prefix: /fmu/out      # For px4_dds.
     request_streams: true
     light: auto               # auto, day or night
 

@@ -16,7 +16,12 @@ from uav_domain_experts.ros.environment import for_large_images
 def nodes(context: LaunchContext) -> list[Action]:
     parameters = launching.given_parameters(context, launching.DETECTOR_PARAMETERS)
     playing = {name: launching.argument(name) for name in ("bag", "image", "rate")}
-    listening = {"use_sim_time": True, "autostart": True, "mavros_prefix": "/replay/mavros"}
+    listening = {
+        "use_sim_time": True,
+        "autostart": True,
+        "mavros_prefix": "/replay/mavros",
+        "px4_prefix": "/replay/fmu/out",
+    }
     detector = Node(
         package=launching.PACKAGE,
         executable="detector_node",

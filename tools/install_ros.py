@@ -3,6 +3,8 @@
 Run it with the Python of a virtual environment, on a machine with no ROS. The CMake packages
 exist only in a temporary folder, so colcon never finds them in a workspace, where they would hide
 the real vision_msgs and mavros_msgs.
+
+Afterwards, `--px4-stand-in` compiles the tests' px4_msgs into a folder that only they look in.
 """
 
 import os
@@ -19,6 +21,7 @@ from pathlib import Path
 TOOLS = Path(__file__).resolve().parent
 DEFINITIONS = TOOLS.parent / "uav_domain_experts" / "messages" / "definitions"
 PREFIX = Path(sys.prefix)
+PX4_STAND_IN = TOOLS.parent / "test" / "support" / "px4_msgs"
 
 PACKAGE_XML = """\
 <package format="3">
@@ -70,7 +73,7 @@ def forget_wheel_builder_paths() -> None:
         path.write_text(re.sub(r'"/opt/python/[^"]*"', '""', path.read_text()))
 
 
-def compile_package(definitions: Path) -> None:
+def compile_package(definitions: Path, destination: Path = PREFIX) -> None:
     name = definitions.name
     files = " ".join(sorted(str(path.relative_to(definitions)) for path in definitions.glob("*/*")))
     with tempfile.TemporaryDirectory() as scratch:
@@ -81,7 +84,7 @@ def compile_package(definitions: Path) -> None:
         run(
             *("cmake", "-G", "Ninja", "-S", source, "-B", build),
             "-DBUILD_TESTING=OFF",
-            f"-DCMAKE_INSTALL_PREFIX={PREFIX}",
+            f"-DCMAKE_INSTALL_PREFIX={destination}",
             f"-DPython3_EXECUTABLE={sys.executable}",
         )
         run("cmake", "--build", build, "--target", "install")
@@ -89,6 +92,9 @@ def compile_package(definitions: Path) -> None:
 
 def main() -> None:
     check_machine()
+    if sys.argv[1:] == ["--px4-stand-in"]:
+        compile_package(PX4_STAND_IN, PREFIX / "px4-stand-in")
+        return
     print("Installing rclpy...", flush=True)
     run(
         sys.executable, "-m", "pip", "install", "--no-compile", "-r", TOOLS / "ros-requirements.txt"

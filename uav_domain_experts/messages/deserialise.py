@@ -1,6 +1,6 @@
 """Serialised messages as objects, with our own definitions and no ROS install.
 
-Definitions that a bag carries are never used: rosbags turns a definition into Python code.
+A bag's definitions never reach a typestore, which would turn them into Python code.
 """
 
 from typing import Any
@@ -10,6 +10,7 @@ from rosbags.typesys import Stores
 from rosbags.typesys.store import Typestore
 
 from uav_domain_experts.core.errors import SourceError
+from uav_domain_experts.messages import px4
 from uav_domain_experts.messages.codecs import Bytes
 from uav_domain_experts.messages.types import typestore
 
@@ -17,10 +18,12 @@ _GREW_IN_JAZZY = "sensor_msgs/msg/Range"
 _MALFORMED = (SerdeError, AssertionError, IndexError)
 
 
-def deserialise(data: Bytes, type_name: str) -> Any:
-    """Arrays in the result are views of `data`."""
+def deserialise(data: Bytes, type_name: str, definition: str = "") -> Any:
+    """Arrays in the result are views of `data`. Only px4_msgs uses a bag's `definition`."""
+    if px4.is_px4(type_name):
+        return px4.layout(type_name, definition).read(data)
     try:
-        return store_for(data, type_name).deserialize_cdr(data, type_name)
+        return _store_for(data, type_name).deserialize_cdr(data, type_name)
     except _MALFORMED as error:
         raise SourceError(f"{len(data)} bytes are not a {type_name}: {error}") from None
 
@@ -34,7 +37,14 @@ def from_ros1(data: Bytes, type_name: str) -> Bytes:
         raise SourceError(f"{len(data)} bytes are not a ROS 1 {type_name}: {error}") from None
 
 
-def store_for(data: Bytes, type_name: str) -> Typestore:
+def definition_of(data: Bytes, type_name: str) -> str:
+    """The text that a bag stores with messages like this one."""
+    if px4.is_px4(type_name):
+        return px4.layout(type_name).definition
+    return _store_for(data, type_name).generate_msgdef(type_name, ros_version=2)[0]
+
+
+def _store_for(data: Bytes, type_name: str) -> Typestore:
     """The definitions of the ROS release that wrote this message."""
     store = _knowing(type_name, Stores.ROS2_JAZZY)
     if type_name == _GREW_IN_JAZZY:

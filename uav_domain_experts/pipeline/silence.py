@@ -7,10 +7,11 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from uav_domain_experts.messages import px4
 from uav_domain_experts.messages.images import COMPRESSED_IMAGE, RAW_IMAGE
 from uav_domain_experts.pipeline.status import Level, Status
 from uav_domain_experts.telemetry.settings import TelemetrySettings
-from uav_domain_experts.telemetry.topics import vehicle_prefixes
+from uav_domain_experts.telemetry.topics import px4_vehicles, subscribed_name, vehicle_prefixes
 
 SILENT_AFTER_S = 3.0
 
@@ -79,14 +80,21 @@ def why_no_telemetry(
     settings: TelemetrySettings, published: Mapping[str, str], missing_types: Sequence[str]
 ) -> str:
     """`missing_types` are the message types that could not be subscribed to."""
-    prefix = settings.mavros_prefix.rstrip("/")
-    prefixes = vehicle_prefixes(published)
-    if prefix in prefixes:
+    prefix = settings.telemetry_prefix
+    prefixes, px4_prefixes = vehicle_prefixes(published), list(px4_vehicles(published))
+    if settings.autopilot == "px4_dds":
+        cause = _why_no_px4(prefix, px4_prefixes, prefixes)
+    elif prefix in prefixes:
         cause = "MAVROS is running, and sends nothing. Check its link to the autopilot"
         if not settings.request_streams:
             cause += ", and the autopilot's stream rates, since request_streams is off"
     elif prefixes:
         cause = f"MAVROS is under another name. Set mavros_prefix:={prefixes[0] or '/'}"
+    elif px4_prefixes:
+        cause = (
+            "there is no MAVROS, but PX4 publishes its own topics. "
+            f"Set autopilot:=px4_dds px4_prefix:={px4_prefixes[0] or '/'}"
+        )
     else:
         cause = (
             "nothing publishes there. Is MAVROS running, with the same ROS_DOMAIN_ID? "
@@ -95,3 +103,38 @@ def why_no_telemetry(
     if missing_types:
         cause += f". These types are not installed: {', '.join(missing_types)}"
     return f"No telemetry under {prefix or '/'}: {cause}"
+
+
+def why_px4_is_unreadable(
+    settings: TelemetrySettings,
+    published: Mapping[str, str],
+    missing_types: Sequence[str],
+    refusals: Sequence[str],
+) -> str | None:
+    """Whether px4_msgs is absent or of another release. `refusals` are its errors in reading."""
+    if missing := [name for name in missing_types if px4.is_px4(name)]:
+        return f"px4_msgs is not installed (no {missing[0]}): {px4.INSTALL_ADVICE}"
+    prefix = settings.telemetry_prefix
+    for topic, source in px4_vehicles(published).get(prefix, {}).items():
+        if (wanted := f"{prefix}/{subscribed_name(source)}") not in published:
+            return f"PX4 publishes {topic}, and this px4_msgs is for {wanted}: {px4.INSTALL_ADVICE}"
+    return f"px4_msgs is of another release. {min(refusals)}" if refusals else None
+
+
+def _why_no_px4(prefix: str, px4_prefixes: Sequence[str], mavros_prefixes: Sequence[str]) -> str:
+    if prefix in px4_prefixes:
+        return (
+            "the uXRCE-DDS agent is running, and nothing gets through. Check its link to the "
+            f"autopilot, and {px4.INSTALL_ADVICE}"
+        )
+    if px4_prefixes:
+        return f"PX4 is under another name. Set px4_prefix:={px4_prefixes[0] or '/'}"
+    if mavros_prefixes:
+        return (
+            "nothing publishes there, but MAVROS is running. "
+            f"Set autopilot:=auto mavros_prefix:={mavros_prefixes[0] or '/'}"
+        )
+    return (
+        "nothing publishes there. Is MicroXRCEAgent running and connected, with PX4's "
+        "UXRCE_DDS_DOM_ID equal to ROS_DOMAIN_ID?"
+    )

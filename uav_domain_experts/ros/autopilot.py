@@ -1,14 +1,17 @@
-"""Subscriptions to MAVROS, and requests for the streams that stay silent."""
+"""Subscriptions to MAVROS or to PX4's own topics, and requests for the streams that stay silent."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from rclpy.exceptions import NameValidationException
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
 
-from uav_domain_experts.core.errors import SettingError
-from uav_domain_experts.pipeline.silence import Watchdog, why_no_telemetry
+from uav_domain_experts.core.errors import SettingError, SourceError
+from uav_domain_experts.messages import px4
+from uav_domain_experts.pipeline.silence import Watchdog, why_no_telemetry, why_px4_is_unreadable
 from uav_domain_experts.pipeline.status import Level, Status
 from uav_domain_experts.ros.entities import (
     OnMessage,
@@ -21,7 +24,7 @@ from uav_domain_experts.ros.entities import (
 from uav_domain_experts.telemetry import requests, topics
 from uav_domain_experts.telemetry.timeline import Telemetry
 
-# Best effort and volatile matches every one of MAVROS's publishers.
+# Best effort and volatile matches every publisher of MAVROS and of PX4.
 _QOS = QoSProfile(depth=50, reliability=ReliabilityPolicy.BEST_EFFORT)
 _REQUEST_TYPE = "mavros_msgs/srv/MessageInterval"
 
@@ -37,29 +40,51 @@ class TelemetryInputs:
         self._missing_types = sorted(
             {name for name in telemetry.topics.values() if interface(name) is None}
         )
-        if self._missing_types:
+        self._unreadable: dict[str, str] = {}
+        self._is_dds = telemetry.settings.autopilot == "px4_dds"
+        if self._missing_types and not self._is_dds:
             node.get_logger().warning(
                 f"Install mavros_msgs 2.8 or newer, to hear {', '.join(self._missing_types)}"
             )
         try:
             self._subscriptions = [
-                subscribe(node, topic, interface(name), partial(self._hear, topic), _QOS, raw=raw)
+                self._subscribe(topic, name, raw=raw)
                 for topic, name in telemetry.topics.items()
                 if name not in self._missing_types
             ]
         except NameValidationException as error:
-            raise SettingError(f"check mavros_prefix and rangefinder_topic: {error}") from None
+            raise SettingError(
+                f"check mavros_prefix, px4_prefix and rangefinder_topic: {error}"
+            ) from None
         self._requester = None
-        if telemetry.topics and telemetry.settings.request_streams and interface(_REQUEST_TYPE):
+        may_ask = telemetry.topics and telemetry.settings.request_streams and not self._is_dds
+        if may_ask and interface(_REQUEST_TYPE):
             self._requester = _Requester(node, telemetry)
 
     def status(self) -> Status:
-        settings = self._telemetry.settings
         if not self._telemetry.topics:
             return Status("telemetry", Level.OK, "off")
-        return self._watchdog.status(
-            settings.mavros_prefix,
-            lambda: why_no_telemetry(settings, published_topics(self._node), self._missing_types),
+        status = self._watchdog.status(self._telemetry.settings.telemetry_prefix, self.why_silent)
+        fault = self.fault()
+        return replace(status, level=Level.ERROR, message=fault) if fault else status
+
+    def why_silent(self) -> str:
+        published = published_topics(self._node)
+        return why_no_telemetry(self._telemetry.settings, published, self._missing_types)
+
+    def fault(self) -> str | None:
+        """Why some of PX4's own topics cannot be read, though others may be."""
+        telemetry = self._telemetry
+        if not self._is_dds:
+            return None
+        # Listing the graph takes a while, and only these have versions to look for there.
+        versioned = (each for each in telemetry.sources.values() if each not in topics.GIMBALS)
+        all_heard = all(telemetry.last_heard_ns(each.name) is not None for each in versioned)
+        return why_px4_is_unreadable(
+            telemetry.settings,
+            {} if all_heard else published_topics(self._node),
+            self._missing_types,
+            list(self._unreadable.values()),
         )
 
     def close(self) -> None:
@@ -68,9 +93,24 @@ class TelemetryInputs:
         if self._requester:
             self._requester.close()
 
+    def _subscribe(self, topic: str, type_name: str, *, raw: bool) -> Subscription:
+        """PX4's come as bytes, whose length shows px4_msgs of another release. rclpy would not."""
+        is_px4 = px4.is_px4(type_name)
+        hear = partial(self._hear_px4, topic, raw) if is_px4 else partial(self._hear, topic)
+        return subscribe(self._node, topic, interface(type_name), hear, _QOS, raw=raw or is_px4)
+
+    def _hear_px4(self, topic: str, raw: bool, data: bytes) -> None:
+        try:
+            message = px4.layout(self._telemetry.topics[topic]).read(data)
+        except SourceError as error:
+            self._unreadable[topic] = str(error)
+        else:
+            self._unreadable.pop(topic, None)
+            self._hear(topic, data if raw else message)
+
     def _hear(self, topic: str, message: Any) -> None:
         source = self._telemetry.sources[topic]
-        if source is not topics.STATE:  # Heartbeats go on while every stream is off.
+        if source not in topics.HEARTBEATS:
             self._watchdog.feed()
         self._on_message(topic, source.type, message, now_ns(self._node))
 

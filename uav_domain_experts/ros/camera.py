@@ -14,6 +14,7 @@ from uav_domain_experts.messages.images import CAMERA_INFO, COMPRESSED_IMAGE, RA
 from uav_domain_experts.pipeline.silence import Watchdog, why_no_images
 from uav_domain_experts.pipeline.status import Status
 from uav_domain_experts.ros.entities import (
+    OnLost,
     OnMessage,
     every,
     interface,
@@ -51,9 +52,11 @@ class _Follower:
         on_message: OnMessage,
         depth: int,
         raw: bool,
+        on_lost: OnLost | None = None,
     ) -> None:
         self._node, self._topics, self._types = node, topics, types
         self._on_message, self._depth, self._raw = on_message, depth, raw
+        self._on_lost = on_lost
         self._subscription: Subscription | None = None
         self.offer: _Offer | None = None
 
@@ -73,7 +76,13 @@ class _Follower:
             self._on_message(offer.topic, offer.type, message, now_ns(self._node))
 
         self._subscription = subscribe(
-            self._node, offer.topic, interface(offer.type), deliver, qos, raw=self._raw
+            self._node,
+            offer.topic,
+            interface(offer.type),
+            deliver,
+            qos,
+            raw=self._raw,
+            on_lost=self._on_lost,
         )
         terms = "reliable" if offer.reliable else "best effort"
         self._node.get_logger().info(f"Listening to {offer.topic} ({offer.type}, {terms})")
@@ -111,34 +120,42 @@ class CameraInputs:
         *,
         depth: int,
         raw: bool = False,
+        on_lost: OnLost | None = None,
     ) -> None:
         self._node, self._on_image = node, on_image
         self._watchdog = Watchdog("camera")
         self._image_topic: str = node.resolve_topic_name("image")
         camera = posixpath.dirname(self._image_topic.removesuffix("/compressed"))
         image_topics = (self._image_topic, f"{self._image_topic}/compressed")
-        info_topics = (
+        self.info_topics = (
             node.resolve_topic_name("camera_info"),
             posixpath.join(camera, "camera_info"),
         )
-        self._info = _Follower(node, info_topics, (CAMERA_INFO,), on_camera_info, depth, raw)
+        self._info = _Follower(node, self.info_topics, (CAMERA_INFO,), on_camera_info, depth, raw)
         self._images = _Follower(
-            node, image_topics, (RAW_IMAGE, COMPRESSED_IMAGE), self._hear, depth, raw
+            node, image_topics, (RAW_IMAGE, COMPRESSED_IMAGE), self._hear, depth, raw, on_lost
         )
         self._timer = every(node, _LOOK_EVERY_S, self._follow)
         self._follow()
 
+    @property
+    def topic(self) -> str:
+        """The image topic in use, or the one that is waited for."""
+        return self._images.offer.topic if self._images.offer else self._image_topic
+
+    @property
+    def is_best_effort(self) -> bool:
+        return self._images.offer is not None and not self._images.offer.reliable
+
     def status(self) -> Status:
-        offer = self._images.offer
-        topic = offer.topic if offer else self._image_topic
-        return self._watchdog.status(
-            topic,
-            lambda: why_no_images(
-                topic,
-                published_topics(self._node),
-                best_effort=offer is not None and not offer.reliable,
-                profile=fitting_profile(os.environ),
-            ),
+        return self._watchdog.status(self.topic, self.why_silent)
+
+    def why_silent(self) -> str:
+        return why_no_images(
+            self.topic,
+            published_topics(self._node),
+            best_effort=self.is_best_effort,
+            profile=fitting_profile(os.environ),
         )
 
     def close(self) -> None:

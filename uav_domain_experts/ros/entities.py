@@ -20,6 +20,8 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 OnMessage = Callable[[str, str, Any, int], None]
 """Takes the topic, its type, the message (bytes if raw) and its arrival in ROS time."""
+OnLost = Callable[[int], None]
+"""Takes the number of messages that DDS has just found to be lost on the way."""
 
 
 def interface(name: str) -> Any:
@@ -50,8 +52,10 @@ def subscribe(
     qos: QoSProfile | int,
     *,
     raw: bool = False,
+    on_lost: OnLost | None = None,
 ) -> Subscription:
-    events = SubscriptionEventCallbacks(use_default_callbacks=False)
+    lost = on_lost and (lambda event: on_lost(event.total_count_change))
+    events = SubscriptionEventCallbacks(message_lost=lost, use_default_callbacks=False)
     return node.create_subscription(
         message_class, topic, callback, qos, event_callbacks=events, raw=raw
     )

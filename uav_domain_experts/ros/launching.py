@@ -16,8 +16,9 @@ from uav_domain_experts.ros.environment import for_large_images
 PACKAGE = "uav_domain_experts"
 
 TELEMETRY_PARAMETERS = {
-    "autopilot": "auto, px4, ardupilot or none.",
+    "autopilot": "auto, px4, ardupilot, px4_dds or none.",
     "mavros_prefix": "The namespace of MAVROS's topics.",
+    "px4_prefix": "The namespace of PX4's own topics, for px4_dds.",
     "request_streams": "Ask the autopilot for the messages that stay silent.",
     "mount": "gimbal or fixed.",
     "mount_pitch_deg": "How far the camera looks down from its mount's forward axis.",

@@ -58,6 +58,8 @@ class NodeProcess:
         command = [sys.executable, "-m", f"uav_domain_experts.ros.{name}", *_PRIVATE]
         for source, target in {"__ns": namespace, **remappings}.items():
             command += ["-r", f"{source}:={target}"]
+        if name == "detector_node":  # Made-up flights do not belong among the user's own.
+            parameters = {"sightings_folder": self._folder.name, **parameters}
         for key, value in parameters.items():
             command += ["-p", f"{key}:={json.dumps(value, ensure_ascii=False)}"]
         with self._log_file.open("wb") as output:
@@ -85,6 +87,10 @@ class Peer:
             del os.environ[name]
         os.environ.update(local)
         self.namespace = f"/uav_experts_{uuid.uuid4().hex[:8]}"
+        self.prefixes = {
+            "mavros_prefix": f"{self.namespace}/mavros",
+            "px4_prefix": f"{self.namespace}/fmu/out",
+        }
         self._context = Context()
         rclpy.init(args=list(_PRIVATE), context=self._context)
         self.node = Node(
@@ -111,8 +117,8 @@ class Peer:
         parameters: ParameterValues | None = None,
         remappings: Mapping[str, str] | None = None,
     ) -> NodeProcess:
-        """Start a node, which looks for MAVROS under `mavros` in this peer's namespace."""
-        parameters = {"mavros_prefix": f"{self.namespace}/mavros", **(parameters or {})}
+        """Start a node, which looks for the autopilot in this peer's namespace."""
+        parameters = {**self.prefixes, **(parameters or {})}
         self._children.append(NodeProcess(name, self.namespace, parameters, remappings or {}))
         return self._children[-1]
 

@@ -8,10 +8,16 @@ from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
 from uav_domain_experts.core.errors import SettingError
+from uav_domain_experts.messages import px4
 from uav_domain_experts.messages.images import CAMERA_INFO, COMPRESSED_IMAGE, RAW_IMAGE
 from uav_domain_experts.ros.entities import interface
 from uav_domain_experts.telemetry.settings import TelemetrySettings
-from uav_domain_experts.telemetry.topics import OWN_RANGEFINDER, matching_topics
+from uav_domain_experts.telemetry.topics import (
+    OWN_RANGEFINDER,
+    Source,
+    matching_topics,
+    subscribed_name,
+)
 
 _CAMERA = {RAW_IMAGE: "image", COMPRESSED_IMAGE: "image", CAMERA_INFO: "camera_info"}
 
@@ -32,13 +38,13 @@ class Recorded(Protocol):
 class Sender:
     """Sends one camera and its telemetry, among the topics whose `types` are given, and no more.
 
-    They go to `image`, `camera_info` and `mavros/...` in the node's namespace, whatever they were
-    called, so a recorded command can never reach a real autopilot.
+    They go to `image`, `camera_info`, `mavros/...` and `fmu/out/...` in the node's namespace,
+    whatever they were called, so a recorded command can never reach a real autopilot.
     """
 
     def __init__(self, node: Node, types: Mapping[str, str], settings: TelemetrySettings) -> None:
         names = {
-            topic: topic if source is OWN_RANGEFINDER else f"mavros/{source.name}"
+            topic: _played_as(topic, source, settings)
             for topic, source in matching_topics(settings, types).items()
         }
         names |= {topic: _CAMERA[name] for topic, name in types.items() if name in _CAMERA}
@@ -62,3 +68,13 @@ class Sender:
             # Jazzy's Range ends in a float32 that Humble's lacks. Spare bytes do no harm.
             spare = bytes(4) if message.type == OWN_RANGEFINDER.type else b""
             publisher.publish(message.data + spare)
+
+
+def _played_as(topic: str, source: Source, settings: TelemetrySettings) -> str:
+    if not px4.is_px4(source.type):
+        return topic if source is OWN_RANGEFINDER else f"mavros/{source.name}"
+    if settings.autopilot != "px4_dds":
+        raise SettingError("the telemetry is on PX4's own topics: set autopilot:=px4_dds")
+    if not (interface(source.type) and topic.endswith(f"/{subscribed_name(source)}")):
+        raise SettingError(f"to play {topic}, {px4.INSTALL_ADVICE}")
+    return f"fmu/out/{subscribed_name(source)}"

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from uav_domain_experts.core.errors import SourceError
 from uav_domain_experts.core.flight import FlightState, Provenance
+from uav_domain_experts.messages import px4
 from uav_domain_experts.messages.images import CAMERA_INFO, COMPRESSED_IMAGE, RAW_IMAGE, CameraInfo
 from uav_domain_experts.messages.stamps import NS_PER_S
 from uav_domain_experts.sources.bags import Bag, BagMessage, Topic
@@ -41,11 +42,21 @@ class BagStreams:
         names = [
             self.images.name,
             _camera_info_topic(bag, self.images.name),
-            *self.telemetry.topics,
+            *filter(self._is_readable, self.telemetry.topics),
         ]
         self.types: Mapping[str, str] = {name: available[name] for name in names if name}
         if not self.telemetry.topics and settings.autopilot != "none":
-            bag.problems.report(f"{bag.path} has no MAVROS telemetry")
+            bag.problems.report(f"{bag.path} has no MAVROS telemetry, nor PX4's own")
+
+    def _is_readable(self, name: str) -> bool:
+        topic = self._bag.topics[name]
+        try:
+            if px4.is_px4(topic.type):
+                px4.layout(topic.type, topic.definition)
+        except SourceError as error:
+            self._bag.problems.report(f"{self._bag.path}: {name} is left out, since {error}")
+            return False
+        return True
 
     def messages(self) -> Iterator[BagMessage]:
         return self._bag.messages(self.types)
@@ -55,9 +66,10 @@ class BagStreams:
         try:
             content = message.message
         except SourceError:
+            advice = f": {px4.INSTALL_ADVICE}" if px4.is_px4(message.type) else ""
             self._bag.problems.report(
                 f"{self._bag.path}: messages on {message.topic} that are not a sound "
-                f"{message.type} are left out"
+                f"{message.type} are left out{advice}"
             )
             return
         if message.type == CAMERA_INFO:

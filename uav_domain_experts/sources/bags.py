@@ -5,6 +5,7 @@ import itertools
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -30,13 +31,21 @@ class BagMessage:
     """`arrival_ns` is when the recorder received it. A damaged one raises `SourceError` on use."""
 
     def __init__(
-        self, topic: str, type: str, arrival_ns: int, data: Bytes, *, ros1: bool = False
+        self,
+        topic: str,
+        type: str,
+        arrival_ns: int,
+        data: Bytes,
+        *,
+        ros1: bool = False,
+        definition: str = "",
     ) -> None:
         self.topic = topic
         self.type = type
         self.arrival_ns = arrival_ns
         self._payload = data
         self._ros1 = ros1
+        self._definition = definition
 
     @property
     def data(self) -> bytes:
@@ -49,7 +58,7 @@ class BagMessage:
 
     @cached_property
     def message(self) -> Any:
-        return deserialise(memoryview(self._cdr()), self.type)
+        return deserialise(memoryview(self._cdr()), self.type, self._definition)
 
     def _cdr(self) -> Bytes:
         if self._ros1:
@@ -78,8 +87,8 @@ class Bag:
             self._resources = self._resources.pop_all()
         topics: dict[str, Topic] = {}
         for topic in itertools.chain.from_iterable(file.topics for file in self._files):
-            known = topics.get(topic.name, Topic(topic.name, topic.type, 0))
-            topics[topic.name] = Topic(topic.name, known.type, known.count + topic.count)
+            known = topics.get(topic.name, replace(topic, count=0))
+            topics[topic.name] = replace(known, count=known.count + topic.count)
         self.topics: Mapping[str, Topic] = topics
 
     def __enter__(self) -> "Bag":
@@ -101,7 +110,14 @@ class Bag:
                 yield heapq.heappop(waiting)[-1]
             ros1 = isinstance(file, ros1_file.Ros1File)
             for row, (arrival_ns, topic, payload) in enumerate(file.read(block, names)):
-                message = BagMessage(topic.name, topic.type, arrival_ns, payload, ros1=ros1)
+                message = BagMessage(
+                    topic.name,
+                    topic.type,
+                    arrival_ns,
+                    payload,
+                    ros1=ros1,
+                    definition=topic.definition,
+                )
                 heapq.heappush(waiting, (arrival_ns, place, row, message))
         while waiting:
             yield heapq.heappop(waiting)[-1]

@@ -43,7 +43,10 @@ class Attitude:
     def __init__(self, settings: TelemetrySettings) -> None:
         skew_s = settings.max_clock_skew_s
         self._settings = settings
-        self._imu = Track[Quaternion](topics.IMU, settings.max_age_s, skew_s)
+        self._airframes = {
+            source: Track[Quaternion](source, settings.max_age_s, skew_s)
+            for source in (topics.IMU, topics.PX4_ATTITUDE)
+        }
         self._compass = Track[float](topics.COMPASS, settings.max_age_s, skew_s)
         self._gimbals = {
             source: Track[_GimbalSample](source, settings.gimbal_max_age_s, skew_s)
@@ -56,14 +59,31 @@ class Attitude:
     def add_imu(self, message: Any, moment: Moment) -> None:
         estimated = message.orientation_covariance[0] != -1
         orientation = _quaternion(message.orientation) if estimated else None
-        self._imu.add(moment, orientation and geometry.swap_ros_axes(orientation))
+        self.add_airframe(topics.IMU, orientation and geometry.swap_ros_axes(orientation), moment)
+
+    def add_airframe(
+        self, source: topics.Source, orientation: Quaternion | None, moment: Moment
+    ) -> None:
+        self._airframes[source].add(moment, orientation)
 
     def add_compass(self, message: Any, moment: Moment) -> None:
         self._compass.add(moment, float(message.data) if 0 <= message.data <= 360 else None)
 
     def add_gimbal(self, message: Any, moment: Moment) -> None:
-        orientation = None if message.failure_flags & _BAD_ANGLES else _quaternion(message.q)
-        self._add(topics.GIMBAL, orientation, message.flags, moment)
+        self.add_gimbal_report(
+            topics.GIMBAL, _quaternion(message.q), message.flags, message.failure_flags, moment
+        )
+
+    def add_gimbal_report(
+        self,
+        source: topics.Source,
+        orientation: Quaternion | None,
+        flags: int,
+        failure_flags: int,
+        moment: Moment,
+    ) -> None:
+        """The flags are MAVLink's."""
+        self._add(source, None if failure_flags & _BAD_ANGLES else orientation, flags, moment)
 
     def add_mount_orientation(self, message: Any, moment: Moment) -> None:
         self._add(topics.MOUNT_ORIENTATION, _quaternion(message), 0, moment)
@@ -90,7 +110,7 @@ class Attitude:
         return _Yaw.NORTH if flags & (_YAW_IN_EARTH_FRAME | _YAW_LOCK) else _Yaw.VEHICLE
 
     def airframe_at(self, moment: Moment) -> tuple[Quaternion, Provenance] | None:
-        return self._imu.at(moment, slerp)
+        return first_known(self._airframes.values(), moment, slerp)
 
     def camera_at(
         self, moment: Moment, airframe: tuple[Quaternion, Provenance] | None

@@ -25,30 +25,36 @@ class Height:
         )
         self._prefer_ground = settings.height_reference == "ground"
         self._max_range_m = settings.rangefinder_max_m
-        self._clearance = track(topics.ALTITUDE)
+        estimators = (topics.ALTITUDE, topics.PX4_LOCAL_POSITION)
+        self._clearances = {source: track(source) for source in estimators}
         self._terrain = track(topics.TERRAIN)
         rangefinders = (topics.OWN_RANGEFINDER, *topics.STOCK_RANGEFINDERS)
         self._ranges = {source: track(source) for source in rangefinders}
         self._unbounded_ranges = {source: track(source) for source in rangefinders}
         self._above_home = {
             source: track(source)
-            for source in (topics.ALTITUDE, topics.ODOMETRY, topics.RELATIVE_ALTITUDE)
+            for source in (*estimators, topics.ODOMETRY, topics.RELATIVE_ALTITUDE)
         }
-        self._armed = False
+        self.armed = False
         self.is_px4 = settings.autopilot == "px4"
         self._may_be_px4 = settings.autopilot != "ardupilot"
 
     def add_state(self, message: Any, moment: Moment) -> None:
         if message.connected:
-            self._armed = message.armed
+            self.armed = message.armed
             self.is_px4 |= self._may_be_px4 and message.mode.startswith(_PX4_MODES)
 
     def add_altitude(self, message: Any, moment: Moment) -> None:
         """The message's `terrain` is the ground's elevation, not a height, and is left alone."""
-        relative_m = _height(message.relative)
-        self.is_px4 |= relative_m is not None
-        self._above_home[topics.ALTITUDE].add(moment, relative_m)
-        self._clearance.add(moment, _clearance(message.bottom_clearance))
+        self.is_px4 |= _height(message.relative) is not None
+        self.add_heights(topics.ALTITUDE, message.relative, message.bottom_clearance, moment)
+
+    def add_heights(
+        self, source: topics.Source, above_home_m: float, clearance_m: float, moment: Moment
+    ) -> None:
+        """NaN is unknown."""
+        self._above_home[source].add(moment, _height(above_home_m))
+        self._clearances[source].add(moment, _clearance(clearance_m))
 
     def add_odometry(self, message: Any, moment: Moment) -> None:
         self._above_home[topics.ODOMETRY].add(moment, self._rel_alt(message.pose.pose.position.z))
@@ -58,7 +64,7 @@ class Height:
 
     def _rel_alt(self, value: float) -> float | None:
         # PX4 sends the height above sea level here until home is set, which arming makes sure of.
-        return None if self.is_px4 and not self._armed else _height(value)
+        return None if self.is_px4 and not self.armed else _height(value)
 
     def add_terrain(self, message: Any, moment: Moment) -> None:
         self._terrain.add(moment, _clearance(message.current_height) if message.spacing else None)
@@ -75,7 +81,7 @@ class Height:
     ) -> tuple[float, Provenance, AltitudeReference] | None:
         if self._prefer_ground:
             found = (
-                self._clearance.at(moment, blend_numbers)
+                first_known(self._clearances.values(), moment, blend_numbers)
                 or _vertical(first_known(self._ranges.values(), moment, blend_numbers), airframe)
                 or self._terrain.at(moment, blend_numbers)
             )

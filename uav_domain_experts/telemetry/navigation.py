@@ -1,5 +1,6 @@
 """Position, velocity and the time of day."""
 
+import math
 from typing import Any
 
 from uav_domain_experts.core.flight import Provenance
@@ -18,6 +19,7 @@ Position = tuple[float, float]
 Velocity = tuple[float, float, float]
 """North, east and down in metres per second."""
 
+_NOWHERE = (math.nan, math.nan)
 _MAX_SPEED_MPS = 1000.0
 _TIME_MAX_AGE_S = 600.0
 """Clocks drift slowly, so one GPS time serves long after it was sent."""
@@ -30,29 +32,36 @@ class Navigation:
         age_s, skew_s = settings.max_age_s, settings.max_clock_skew_s
         self._positions = {
             source: Track[Position](source, age_s, skew_s)
-            for source in (topics.POSITION, topics.RAW_FIX)
+            for source in (topics.POSITION, topics.RAW_FIX, topics.PX4_GLOBAL_POSITION)
         }
         self._velocities = {
             source: Track[Velocity](source, age_s, skew_s)
-            for source in (topics.VELOCITY, topics.ODOMETRY)
+            for source in (topics.VELOCITY, topics.ODOMETRY, topics.PX4_LOCAL_POSITION)
         }
         self._utc = Track[int](topics.TIME_REFERENCE, _TIME_MAX_AGE_S, skew_s)
 
     def add_fix(self, source: topics.Source, message: Any, moment: Moment) -> None:
-        latitude, longitude = float(message.latitude), float(message.longitude)
-        on_earth = abs(latitude) <= 90 and abs(longitude) <= 180
+        position = float(message.latitude), float(message.longitude)
+        self.add_position(source, position if message.status.status >= 0 else _NOWHERE, moment)
+
+    def add_position(self, source: topics.Source, position: Position, moment: Moment) -> None:
+        on_earth = abs(position[0]) <= 90 and abs(position[1]) <= 180
         # ArduPilot goes on sending, with zeros, when it has no position.
-        valid = message.status.status >= 0 and on_earth and (latitude, longitude) != (0, 0)
-        self._positions[source].add(moment, (latitude, longitude) if valid else None)
+        self._positions[source].add(moment, position if on_earth and position != (0, 0) else None)
+
+    def add_north_east_down(
+        self, source: topics.Source, velocity: Velocity, moment: Moment
+    ) -> None:
+        self._velocities[source].add(moment, _velocity(*velocity))
 
     def add_velocity(self, message: Any, moment: Moment) -> None:
         linear = message.twist.linear
-        self._velocities[topics.VELOCITY].add(moment, _velocity(linear.y, linear.x, -linear.z))
+        self.add_north_east_down(topics.VELOCITY, (linear.y, linear.x, -linear.z), moment)
 
     def add_odometry(self, message: Any, moment: Moment) -> None:
         """MAVROS leaves this topic's z pointing down."""
         linear = message.twist.twist.linear
-        self._velocities[topics.ODOMETRY].add(moment, _velocity(linear.y, linear.x, linear.z))
+        self.add_north_east_down(topics.ODOMETRY, (linear.y, linear.x, linear.z), moment)
 
     def add_time(self, message: Any, moment: Moment) -> None:
         utc_ns = int(message.time_ref.sec) * 10**9 + int(message.time_ref.nanosec)

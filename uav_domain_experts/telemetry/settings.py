@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-Autopilot = Literal["auto", "px4", "ardupilot", "none"]
+Autopilot = Literal["auto", "px4", "ardupilot", "px4_dds", "none"]
 
 
 class TelemetrySettings(BaseModel):
@@ -12,9 +12,13 @@ class TelemetrySettings(BaseModel):
 
     autopilot: Autopilot = Field(
         default="auto",
-        description="Which telemetry topics to read: auto (both kinds), px4, ardupilot or none.",
+        description="Which telemetry to read: px4, ardupilot or auto (either) through MAVROS, "
+        "px4_dds for PX4's own topics, or none.",
     )
     mavros_prefix: str = Field(default="/mavros", description="The namespace of MAVROS's topics.")
+    px4_prefix: str = Field(
+        default="/fmu/out", description="The namespace of PX4's own topics, for px4_dds."
+    )
     request_streams: bool = Field(
         default=True, description="Ask the autopilot for the messages that stay silent."
     )
@@ -62,6 +66,12 @@ class TelemetrySettings(BaseModel):
         le=180.0,
         description="How far the camera looks right of its mount's forward axis.",
     )
+    gimbal_id: int = Field(
+        default=0,
+        ge=0,
+        le=255,
+        description="With px4_dds, the device id of the camera's gimbal. 0 takes any.",
+    )
     gimbal_yaw_frame: Literal["auto", "vehicle", "north"] = Field(
         default="auto",
         description="What the gimbal's yaw is measured from: auto (as its flags say), vehicle or "
@@ -90,3 +100,8 @@ class TelemetrySettings(BaseModel):
     light: Literal["auto", "day", "night"] = Field(
         default="auto", description="auto (from the sun's elevation), day or night."
     )
+
+    @property
+    def telemetry_prefix(self) -> str:
+        """The namespace that this autopilot's topics are under, with no slash at the end."""
+        return (self.px4_prefix if self.autopilot == "px4_dds" else self.mavros_prefix).rstrip("/")

@@ -12,6 +12,7 @@ from uav_domain_experts.telemetry import topics
 from uav_domain_experts.telemetry.attitude import Attitude, Pointing
 from uav_domain_experts.telemetry.height import Height
 from uav_domain_experts.telemetry.navigation import Navigation
+from uav_domain_experts.telemetry.px4_dds import Px4Dds
 from uav_domain_experts.telemetry.settings import TelemetrySettings
 from uav_domain_experts.telemetry.sun import is_night
 from uav_domain_experts.telemetry.track import Moment
@@ -51,6 +52,7 @@ class Telemetry:
 
     def _make_readers(self) -> dict[topics.Source, tuple[_Reader, ...]]:
         height, attitude, navigation = self._height, self._attitude, self._navigation
+        px4 = Px4Dds(height, attitude, navigation, self.settings.gimbal_id)
         readers: dict[topics.Source, tuple[_Reader, ...]] = {
             topics.STATE: (height.add_state,),
             topics.ALTITUDE: (height.add_altitude,),
@@ -66,6 +68,11 @@ class Telemetry:
             topics.RAW_FIX: (partial(navigation.add_fix, topics.RAW_FIX),),
             topics.VELOCITY: (navigation.add_velocity,),
             topics.TIME_REFERENCE: (navigation.add_time,),
+            topics.PX4_STATUS: (px4.add_status,),
+            topics.PX4_LOCAL_POSITION: (px4.add_local_position,),
+            topics.PX4_GLOBAL_POSITION: (px4.add_global_position,),
+            topics.PX4_ATTITUDE: (px4.add_attitude,),
+            topics.PX4_GIMBAL: (px4.add_gimbal,),
         }
         for source in (topics.OWN_RANGEFINDER, *topics.STOCK_RANGEFINDERS):
             readers[source] = (partial(height.add_range, source),)
@@ -75,6 +82,11 @@ class Telemetry:
     def is_px4(self) -> bool:
         """Whether the settings, or the messages so far, show that the autopilot is PX4."""
         return self._height.is_px4
+
+    @property
+    def is_armed(self) -> bool:
+        """As last reported. A lost link changes nothing, since it says nothing about the motors."""
+        return self._height.armed
 
     def last_heard_ns(self, source_name: str) -> int | None:
         """When a source's latest message arrived, whether or not its values could be used."""
@@ -87,9 +99,7 @@ class Telemetry:
     def add(self, topic: str, message: Any, arrival_ns: int) -> None:
         """Take in a message from one of `topics`."""
         source = self.sources[topic]
-        header = getattr(message, "header", None)
-        sent_ns = None if header is None else stamp_ns(header)
-        moment = Moment(sent_ns or arrival_ns, arrival_ns)
+        moment = Moment(sent_ns(message) or arrival_ns, arrival_ns)
         with self._lock:
             self._heard_ns[source.name] = arrival_ns
             for read in self._readers[source]:
@@ -159,6 +169,12 @@ class Telemetry:
 
     def _exposure(self, image_stamp_ns: int | None, arrival_ns: int) -> Moment:
         return Moment((image_stamp_ns or arrival_ns) - self._delay_ns, arrival_ns - self._delay_ns)
+
+
+def sent_ns(message: Any) -> int:
+    """A message's stamp: its header's, or PX4's microseconds. 0 if it has none."""
+    header = getattr(message, "header", None)
+    return 1000 * int(getattr(message, "timestamp", 0)) if header is None else stamp_ns(header)
 
 
 def _rounded(value: float) -> float:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import BinaryIO, NamedTuple, Protocol
 
 from uav_domain_experts.messages.codecs import Bytes
@@ -27,9 +27,12 @@ def read_at(file: BinaryIO, start: int, length: int) -> bytes:
 
 @dataclass(frozen=True, slots=True)
 class Topic:
+    """`definition` is the type's .msg text, where the bag has it."""
+
     name: str
     type: str
     count: int
+    definition: str = field(default="", compare=False, repr=False)
 
 
 class Stored(NamedTuple):

@@ -43,6 +43,7 @@ class McapFile:
         self._size = path.stat().st_size
         self._report = report
         self._types: dict[int, str] = {}
+        self._definitions: dict[int, str] = {}
         self._channels: dict[int, Channel] = {}
         self._counts: Counter[int] = Counter()
         self._indexed: list[Block] = []
@@ -54,7 +55,12 @@ class McapFile:
                 for opcode, body in self._records(block):
                     self._describe(opcode, body)
         self._topics = {
-            key: Topic(channel.topic, self._types.get(channel.schema_id, ""), self._counts[key])
+            key: Topic(
+                channel.topic,
+                self._types.get(channel.schema_id, ""),
+                self._counts[key],
+                self._definitions.get(channel.schema_id, ""),
+            )
             for key, channel in self._channels.items()
         }
 
@@ -131,6 +137,8 @@ class McapFile:
             elif opcode == Opcode.SCHEMA:
                 schema = Schema.read(ReadDataStream(io.BytesIO(body)))
                 self._types[schema.id] = schema.name
+                if schema.encoding == "ros2msg":
+                    self._definitions[schema.id] = schema.data.decode(errors="replace")
             elif opcode == Opcode.CHANNEL:
                 channel = Channel.read(ReadDataStream(io.BytesIO(body)))
                 self._channels[channel.id] = channel

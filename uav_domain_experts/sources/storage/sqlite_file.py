@@ -20,6 +20,10 @@ MAGIC = b"SQLite format 3\0"
 
 _BLOCK_ROWS = 4096
 _SCAN = "SELECT rowid, topic_id, timestamp, length(data) FROM messages ORDER BY rowid"
+_DEFINITIONS = (
+    "SELECT topic_type, encoded_message_definition FROM message_definitions "
+    "WHERE encoding = 'ros2msg'"
+)
 
 
 class SqliteFile:
@@ -47,8 +51,9 @@ class SqliteFile:
                 for number in range(2, pages.count + 1)
                 for cell in pages.cells(number)
             )
+        definitions = self._read_definitions()
         self._topics = {
-            key: Topic(str(name), str(type), self._counts[key])
+            key: Topic(str(name), str(type), self._counts[key], definitions.get(type, ""))
             for key, name, type in rows
             if isinstance(key, int)
         }
@@ -76,6 +81,12 @@ class SqliteFile:
         self._database.close()
         if self._pages is not None:
             self._pages.close()
+
+    def _read_definitions(self) -> dict[str, str]:
+        try:
+            return {name: str(text) for name, text in self._database.execute(_DEFINITIONS)}
+        except sqlite3.Error:  # Humble's bags have no such table.
+            return {}
 
     def _select(self, keys: list[int], start: int, stop: int) -> list[Any]:
         """The rows from `start` to `stop`, halving the range to get round the damaged ones."""
