@@ -28,6 +28,7 @@ TEST = [
     "imagehash",
     "pycocotools",
     "pymap3d",
+    "pymavlink",
     "pytest>=7,<9",
     "scipy",
     "selenium",

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from uav_domain_experts.messages.images import COMPRESSED_IMAGE, RAW_IMAGE
+from uav_domain_experts.messages.px4 import ATTITUDE
 from uav_domain_experts.pipeline.silence import Watchdog, why_no_images, why_no_telemetry
 from uav_domain_experts.pipeline.status import Level
 from uav_domain_experts.telemetry.settings import TelemetrySettings
@@ -59,4 +60,19 @@ def test_why_no_telemetry(published, request_streams, missing, cause):
     settings = TelemetrySettings(request_streams=request_streams)
     message = why_no_telemetry(settings, published, missing)
     assert message.startswith("No telemetry under /mavros: ")
+    assert cause in message
+
+
+@pytest.mark.parametrize(
+    ("published", "cause"),
+    [
+        ({}, "Is MicroXRCEAgent running"),
+        ({"/fmu/out/vehicle_attitude": ATTITUDE}, "Check its link to the autopilot"),
+        ({"/px4_1/fmu/out/vehicle_attitude": ATTITUDE}, "px4_prefix:=/px4_1/fmu/out"),
+        ({"/mavros/altitude": ALTITUDE}, "autopilot:=auto mavros_prefix:=/mavros"),
+    ],
+)
+def test_why_px4_is_silent(published, cause):
+    message = why_no_telemetry(TelemetrySettings(autopilot="px4_dds"), published, [])
+    assert message.startswith("No telemetry under /fmu/out: ")
     assert cause in message

@@ -10,9 +10,6 @@ from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
-from rosbags.interfaces import Nodetype
-from rosbags.typesys import TypesysError, get_types_from_msg
-
 from uav_domain_experts.core.errors import SourceError
 from uav_domain_experts.messages.codecs import Bytes
 
@@ -120,6 +117,10 @@ def _layout_of_class(type_name: str, message_class: Any) -> Layout:
 
 def _fields(type_name: str, definition: str) -> list[tuple[str, str, int]]:
     """Each field's name, `struct` code and number of values."""
+    # A detector that flies on MAVROS starts without rosbags.
+    from rosbags.interfaces import Nodetype
+    from rosbags.typesys import TypesysError, get_types_from_msg
+
     if len(definition) > _MAX_DEFINITION_CHARS:
         raise SourceError(f"the definition of {type_name} is over {_MAX_DEFINITION_CHARS} long")
     try:
