@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from uav_domain_experts.cli import dataset, demo, detect, evaluate, model, replay, train
+from uav_domain_experts.cli import dataset, demo, detect, doctor, evaluate, model, replay, train
 from uav_domain_experts.cli.console import remark
 from uav_domain_experts.core.errors import UavExpertsError
 
@@ -16,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for commands in (demo, detect, dataset, train, evaluate, replay, model):
+for commands in (demo, detect, dataset, train, evaluate, replay, model, doctor):
     app.add_typer(commands.app)
 
 

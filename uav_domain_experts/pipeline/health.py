@@ -30,6 +30,10 @@ class Health:
         self._error: Exception | None = None
         self._recovered = True
 
+    @property
+    def finished(self) -> int:
+        return self._processed + self._skipped
+
     def processed(self, result: FrameResult, latency_ms: float) -> None:
         with self._lock:
             self._processed += 1

@@ -90,6 +90,11 @@ class LiveDetection:
         if self._frames.put(_Arrival(message, arrival_ns, time.perf_counter())):
             self._health.dropped()
 
+    @property
+    def has_answered(self) -> bool:
+        """Whether any frame has been processed or skipped yet."""
+        return self._health.finished > 0
+
     def statuses(self) -> list[Status]:
         return [
             self._health.detector_status(self.detector.bundle.manifest.name, self.detector.backend),

@@ -18,10 +18,14 @@ _MAX_NAMESPACE_DEPTH = 4
 
 
 def read_settings(
-    model: type[Settings], file: Path | None = None, assignments: Sequence[str] = ()
+    model: type[Settings],
+    files: Path | Sequence[Path] | None = None,
+    assignments: Sequence[str] = (),
 ) -> Settings:
-    """From a ROS parameter file, whose other parameters are passed over, then `name=value`."""
-    values = {} if file is None else _from_file(file, list(model.model_fields))
+    """From ROS parameter files, whose other parameters are passed over, then `name=value`."""
+    values: dict[str, object] = {}
+    for path in [files] if isinstance(files, Path) else files or ():
+        _add_file(values, path, list(model.model_fields))
     for assignment in assignments:
         name, equals, value = (
             part.strip() for part in assignment.replace(":=", "=").partition("=")
@@ -41,19 +45,20 @@ def read_settings(
         raise SettingError(describe(error)) from None
 
 
-def _from_file(path: Path, names: Sequence[str]) -> dict[str, object]:
+def _add_file(values: dict[str, object], path: Path, names: Sequence[str]) -> None:
     try:
         sections = list(_sections(yaml.safe_load(read_text(path)), _MAX_NAMESPACE_DEPTH))
     except yaml.YAMLError as error:
         raise SettingError(f"{path} is not YAML: {error}") from None
     if not sections:
         raise SettingError(f"{path} is not a ROS parameter file: it has no ros__parameters")
-    values: dict[str, object] = {}
     for section in sections:
         for name in section.keys() & names:
             if values.setdefault(name, section[name]) != section[name]:
-                raise SettingError(f"{path} gives {name} different values for different nodes")
-    return values
+                raise SettingError(
+                    f"{name} has different values for different nodes: {section[name]!r} in "
+                    f"{path}, and {values[name]!r} before"
+                )
 
 
 def _sections(tree: object, depth: int) -> Iterator[dict[str, object]]:
