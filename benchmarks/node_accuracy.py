@@ -41,6 +41,7 @@ def flight(images, states, firmware):
 
 def through_node(model, messages):
     parameters = {"model": model, "threshold": SCORING_THRESHOLD, "hysteresis": False}
+    parameters["threads"] = 1  # Two threads that wait for each other crawl on a busy machine.
     with Peer() as peer:
         node = Lockstep(peer, {each.topic: each.type for each in messages}, parameters)
         return [answer.detections for answer in node.fly(messages)]
@@ -49,7 +50,7 @@ def through_node(model, messages):
 def compare(dataset, model):
     records = dataset.in_split("val")
     images = [dataset.read_image(record) for record in records]
-    detector = Detector.load(model, threshold=SCORING_THRESHOLD)
+    detector = Detector.load(model, threshold=SCORING_THRESHOLD, threads=1)
     assert tuple(detector.class_names) == tuple(dataset.class_names)
     print(f"{model}, {len(records)} frames, AP50 / AP")
     print(f"{'telemetry':26}{'node':>16}{'API':>16}{'same expert':>13}")
