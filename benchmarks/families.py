@@ -1,21 +1,24 @@
 """Can each family learn? Fits it to 32 real frames, splits and exports it, and scores the bundle.
 
 The frames that are scored are the frames that were learned, so these are no accuracy figures.
-Without a GPU, expect hours.
+Whole frames take a CPU hours. There, try `--window 128 --batch 4 --steps 500`.
 """
 
 import argparse
 import logging
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from uav_domain_experts import Detector
-from uav_domain_experts.core.pixels import is_colour, to_uint8
+from uav_domain_experts.core.pixels import Image, is_colour, to_uint8
 from uav_domain_experts.datasets.importing import ImportOptions, import_dataset
-from uav_domain_experts.datasets.store import Dataset, DatasetWriter, Record
+from uav_domain_experts.datasets.store import Dataset, DatasetWriter, Labels, Record
+from uav_domain_experts.evaluation.boxes import box_areas
 from uav_domain_experts.evaluation.metrics import score
+from uav_domain_experts.messages.codecs import encode_image
 from uav_domain_experts.training.recipe import Recipe
 from uav_domain_experts.training.train import train
 
@@ -30,15 +33,30 @@ MODELS = {
 }
 
 
-def sample_twice(source: Dataset, path: Path) -> Dataset:
+def window(image: Image, labels: Labels, side: int) -> tuple[Image, Labels]:
+    """The square round the frame's first object. Objects that it mostly cuts off are ignored."""
+    centre = labels.xyxy[~labels.ignore][0].reshape(2, 2).mean(axis=0)
+    left, top = (centre - side / 2).clip(0, np.array(image.shape[1::-1]) - side).astype(int)
+    boxes = (labels.xyxy - [left, top, left, top]).clip(0, side)
+    shown = box_areas(boxes) / box_areas(labels.xyxy)
+    cut = Labels.of(boxes, labels.class_ids, ignore=labels.ignore | (shown < 0.5))
+    return image[top : top + side, left : left + side].copy(), cut.select(shown > 0)
+
+
+def sample_twice(source: Dataset, path: Path, side: int | None) -> Dataset:
     """Evenly spaced frames, once to learn and once as the held-out flight."""
     usable = [r for r in source.records if r.image and r.object_count and r.split != "test"]
     picked = [usable[index * len(usable) // FRAMES] for index in range(FRAMES)]
     with DatasetWriter(path, source.class_names) as writer:
         for flight in ("learned", "again"):
             for number, old in enumerate(picked):
-                new = Record(name=f"{flight}-{number}", flight=flight, labels=old.labels)
-                writer.add(replace(new, state=old.state), source.read_encoded(old))
+                image, labels = source.read_image(old), old.labels
+                if side:
+                    image, labels = window(image, labels, side)
+                new = Record(
+                    name=f"{flight}-{number}", flight=flight, state=old.state, labels=labels
+                )
+                writer.add(new, encode_image(image, lossless=True))
     return Dataset.open(path)
 
 
@@ -88,15 +106,19 @@ def main() -> None:
     parser.add_argument("--steps", type=int)
     parser.add_argument("--batch", type=int, default=16)
     parser.add_argument("--crop", type=int, default=256)
+    parser.add_argument("--window", type=int, help="cut each frame down to a square of this side")
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the runs")
     options = parser.parse_args()
+    options.crop = min(options.crop, options.window or options.crop)
     logging.basicConfig(format="%(relativeCreated)d ms: %(message)s")
     logging.getLogger("uav_domain_experts.training").setLevel("INFO")
     with tempfile.TemporaryDirectory() as scratch:
         if options.dataset is None:
             options.dataset = Path(scratch, "hit-uav")
             import_dataset(HIT_UAV, options.dataset, ImportOptions())
-        dataset = sample_twice(Dataset.open(options.dataset), Path(scratch, "sample"))
+        dataset = sample_twice(
+            Dataset.open(options.dataset), Path(scratch, "sample"), options.window
+        )
         for model in options.models:
             fit(model, dataset, options, (options.keep or Path(scratch)) / model.replace("/", "-"))
 

@@ -160,7 +160,7 @@ def peer(options: argparse.Namespace, scratch: Path) -> Lap:
             batch=options.batch,
             imgsz=MOSAIC_PX,
             workers=os.cpu_count(),
-            amp="bf16",
+            amp="bf16" if DEVICE.type == "cuda" else False,
             cache="ram",
             deterministic=False,
             pretrained=False,

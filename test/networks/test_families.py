@@ -1,16 +1,20 @@
 """The contract that every family keeps. A new family's file is picked up by itself."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import safetensors.torch
 import timm
 from support.families import MODELS, exported
-from support.training import HIGH, LOW, differing, squares, torch
+from support.training import HIGH, LOW, differing, flight, squares, tiny_run, torch, write_frames
+from torch._subclasses import FakeTensorMode
 
 from uav_domain_experts import Detector
 from uav_domain_experts.core.errors import TrainingError
 from uav_domain_experts.core.tensors import UNKNOWN
 from uav_domain_experts.inference.backends.choice import open_backend
+from uav_domain_experts.networks import families
 from uav_domain_experts.networks.base import Targets
 from uav_domain_experts.networks.families import build_network, family_names, network_class
 from uav_domain_experts.training.parents import Parent
@@ -52,6 +56,8 @@ def test_nothing_is_called_background_inside_a_region_to_ignore(model):
     ignored = loss_of(network, one_box(everything, is_ignored=True))
     padding = loss_of(network, one_box(everything))
     assert ignored == 0 < padding
+    ignored.backward()
+    assert not any(weight.grad.any() for weight in network.parameters())
     assert padding == loss_of(network, one_box([8, 8, 30, 40]))
 
 
@@ -88,13 +94,17 @@ def test_every_variant_splits_at_every_stage(model):
 
 @pytest.mark.parametrize("model", [m for m in MODELS if network_class(m.split("/")[0]).capturable])
 def test_a_capturable_step_needs_no_value_from_the_device(model):
-    with torch.device("meta"):  # Such tensors have no values, so reading one back raises.
-        network, flags = build(model), torch.ones(2, 3, dtype=torch.bool)
-        targets = Targets(torch.empty(2, 3, 4), flags.long(), flags, flags)
-        image, flight = torch.empty(2, 1, 64, 64), torch.empty(2, 3)
-    loss = network.loss(network.features(image), flight, targets, network(image, flight))
-    loss.backward()
-    assert all(weight.grad.is_meta for weight in network.parameters())
+    network, targets = build(model), one_box([8, 8, 30, 40], is_object=True)
+    image = torch.rand(2, 1, 64, 64)
+    # These tensors have no values, so reading one back, or shaping by one, raises.
+    with FakeTensorMode(allow_non_fake_inputs=True) as mode:
+        image, targets = (
+            mode.from_tensor(image),
+            Targets(*map(mode.from_tensor, vars(targets).values())),
+        )
+        loss = network.loss(network.features(image), FLIGHT, targets, network(image, FLIGHT))
+        with pytest.raises(RuntimeError):
+            loss.item()
 
 
 @every_model
@@ -140,6 +150,16 @@ def test_the_detector_routes_to_the_expert(model):
     high, low = detector.detect(image, HIGH), detector.detect(image, LOW)
     assert (high.expert, low.expert) == ("from80m", "generalist")
     assert len(high) > 0
+
+
+def test_the_family_in_the_manual_is_found_and_trains(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "families.md").read_text()
+    (tmp_path / "plain_resnet.py").write_text(manual.split("```python")[1].split("```")[0])
+    monkeypatch.setattr(families, "__path__", [*families.__path__, str(tmp_path)])
+    dataset = write_frames(tmp_path / "data", flight("a", 4))
+    model = {"family": "plain-resnet", "variant": "resnet18"}
+    run = tiny_run(dataset, tmp_path / "run", model=model, schedule={"steps": 30})
+    assert run.train().shared.best_ap > 5
 
 
 def test_a_failed_download_says_how_to_go_on(monkeypatch):

@@ -61,6 +61,13 @@ def test_a_models_labels_are_learned_only_on_request(tmp_path):
     assert flights(asked.training) - flights(usual.training) == {"m"}
 
 
+def test_checked_frames_judge_where_there_are_any(tmp_path):
+    parts = divided(
+        tmp_path, [*several("ab"), *several("mnopq", labels=DRAFT)], unchecked_labels=True
+    )
+    assert flights(parts.held_out) in ({"a"}, {"b"})
+
+
 @pytest.mark.parametrize(
     ("frames", "data", "words"),
     [

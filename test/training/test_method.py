@@ -55,7 +55,6 @@ def test_experts_beat_one_head_trained_for_as_long(conflict, finished, tmp_path)
     plain = run.judge.detect(run.train().networks[GENERALIST], run.parts.validation)
 
     experts, one_head = (score(records, each, dataset.class_names, AXES) for each in (found, plain))
-    print(experts.ap50_avg, one_head.ap50_avg, experts.ap, one_head.ap)
     assert one_head.ap50_avg > 35, "it must find the squares, or the race is no race"
     assert experts.ap50_avg > one_head.ap50_avg + 20
     assert all(a.ap > b.ap for a, b in zip(experts.domains, one_head.domains, strict=True))

@@ -73,7 +73,6 @@ def test_a_recipe_reads_as_people_type_it(tmp_path, encoding):
         (START + "schedule: {step: 5}", "schedule.step: Extra"),
         (START + "schedule: {learning_rate: nan}", "finite"),
         (START + "model: {input_size: [640, 500]}", "multiple of 32"),
-        (START + "model: {input_size: [64, 64]}", "crop_px is larger"),
         (START + "augmentation: {zoom: [2, 3]}", "zoom runs from"),
         (START + "experts: {split: altitude}", "such as altitude@4"),
         (START + "experts: {split: speed@4}", "unknown axis 'speed'"),

@@ -87,10 +87,12 @@ def test_a_stop_between_checks_loses_nothing_even_where_steps_are_random(
 
 
 def test_two_processes_agree_with_one(conflict, tmp_path):
+    rate = 1e-5  # At a usual rate, Adam blows rounding errors up within a few steps.
     changes = {
         "data": HELD,
-        "schedule": {"steps": 6, "batch": 8, "learning_rate": 0.001},
-        "experts": BY_ALTITUDE | {"split": "altitude@2", "schedule": {"steps": 3, "checks": 1}},
+        "schedule": {"steps": 6, "batch": 8, "learning_rate": rate},
+        "experts": BY_ALTITUDE
+        | {"split": "altitude@2", "schedule": {"steps": 3, "checks": 1, "learning_rate": rate}},
     }
     recipe = write_recipe(tmp_path / "r.yaml", conflict, **changes)
     with socket.create_server(("127.0.0.1", 0)) as free:
@@ -120,8 +122,7 @@ def test_two_processes_agree_with_one(conflict, tmp_path):
         names = [name for name in one if ("running_" in name) == statistics]
         moved = torch.cat([(one[n] - start[n.partition("/")[2]]).flatten() for n in names])
         apart = torch.cat([(one[n] - two[n]).flatten() for n in names])
-        print(apart.norm() / moved.norm())
-        assert apart.norm() < 0.05 * moved.norm()
+        assert apart.norm() < 0.02 * moved.norm()
 
 
 def test_the_seed_decides_the_result(conflict, tmp_path):

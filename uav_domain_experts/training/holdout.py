@@ -64,7 +64,7 @@ def divide(reader: Reader, recipe: Recipe, seen: Collection[Record] = ()) -> Par
             "Add a new labelled flight, or train without that model"
         )
     else:
-        held = _chosen(fresh, usable, recipe)
+        held = _chosen([record for record in fresh if record.is_checked] or fresh, usable, recipe)
     parts = Parts(
         [reader.example(record) for record in usable if record not in held],
         [reader.example(record) for record in usable if record in held],
@@ -76,6 +76,8 @@ def divide(reader: Reader, recipe: Recipe, seen: Collection[Record] = ()) -> Par
                 f"the {len(examples)} {name} frames of {dataset.root} hold no labelled object: "
                 "name other flights or days in data.held_out"
             )
+    if not all(record.is_checked for record in held):
+        log.warning("Nobody has checked the held-out labels: the figures show agreement with them")
     if parts.shares_flights:
         log.warning(
             "The held-out frames are stretches of the flights that are trained on, so their "

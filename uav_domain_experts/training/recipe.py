@@ -183,9 +183,3 @@ class Recipe(Section):
     augmentation: Augmentation = Augmentation()
     schedule: Schedule = Schedule()
     experts: Experts | None = None
-
-    @model_validator(mode="after")
-    def _check_crop(self) -> "Recipe":
-        if self.augmentation.crop_px > max(self.model.input_size):
-            raise ValueError("augmentation.crop_px is larger than model.input_size")
-        return self

@@ -1,6 +1,7 @@
 """The model families. Each module here is one, and names its class `NETWORK`."""
 
 import importlib
+import logging
 import pkgutil
 
 from uav_domain_experts.core.errors import TrainingError
@@ -32,6 +33,8 @@ def build_network(
     if variant not in kind.variants:
         choices = ", ".join(kind.variants)
         raise TrainingError(f"{family} has no variant {variant!r}: choose from {choices}")
+    # timm warns of the classifier's weights, which no backbone has a use for.
+    logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
     try:
         return kind(variant, class_count, channels, pretrained)
     except Exception as error:  # The hub and its HTTP client share no narrower base.

@@ -189,13 +189,15 @@ class FasterRcnn(Network):
         for row in images:
             labels[row].masked_fill_((labels[row] == 0) & targets.excuses(row, anchors), -1)
             boxes = head.propose(anchors, logits[row], codes[row], maps["0"])
-            kept = ~targets.excuses(row, boxes)
-            kept[-1] = True  # With no proposal at all, the second stage's loss would be NaN.
-            proposals.append(boxes[kept])
+            proposals.append(boxes[~targets.excuses(row, boxes)])
         wanted = rpn.box_coder.encode(matched, [anchors] * len(images))
         first = rpn.compute_loss(logits, codes.view(-1, 4), labels, wanted)
         _, second = head.rois(maps, proposals, None, truths)
-        return torch.stack([*first, *second.values()]).sum()
+        # A stage whose every sample lies in a region to ignore has a mean of nothing, which is NaN.
+        has_anchors = (torch.cat(labels) >= 0).any()
+        has_proposals = targets.is_object.any() | any(map(len, proposals))
+        anchor_loss = torch.stack(first).where(has_anchors, 0).sum()
+        return anchor_loss + torch.stack([*second.values()]).where(has_proposals, 0).sum()
 
 
 NETWORK = FasterRcnn
