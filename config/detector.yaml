@@ -1,5 +1,5 @@
 # The detector's parameters, at their defaults. Copy this file, and pass it as params_file:=...
-# docs/detector-node.md and docs/telemetry.md describe them all.
+# docs/detector-node.md, docs/telemetry.md and docs/sightings.md describe them all.
 /**:
   ros__parameters:
     model: thermal
@@ -18,3 +18,7 @@
     mount_pitch_deg: 0.0      # For a fixed camera: 90 is straight down.
     camera_delay_s: 0.0
     field_of_view_deg: 0.0    # 0 takes the lens from camera_info.
+
+    sightings_folder: ~/uav_sightings   # GeoJSON, KML and crops. "" writes none.
+    send_status_text: false             # Tell the ground station of each new sighting.
+    allow_gimbal_pointing: false        # Offer the service look_at_sighting.

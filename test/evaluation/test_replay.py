@@ -15,7 +15,7 @@ from uav_domain_experts.pipeline.playback import play_bag
 from uav_domain_experts.sources.bag_writer import BagWriter
 from uav_domain_experts.sources.bags import Bag
 from uav_domain_experts.sources.mavros_messages import camera_messages, telemetry_messages
-from uav_domain_experts.sources.simulator import Mission
+from uav_domain_experts.sources.simulator import Mission, Pose
 
 LOW, HIGH = "under80m", "from80m"
 EXPERTS = [LOW] * 6 + [HIGH] * 6
@@ -208,3 +208,26 @@ def test_a_wrong_option_is_refused(command, flight, blob_bundle, tmp_path, optio
     done = command("replay", flight, "--model", blob_bundle, *options)
     assert (done.code, message in done.err) == (1, True)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_flight_with_positions_gets_maps_and_one_without_is_told_why(replay, flight, tmp_path):
+    mission = Mission(duration_s=0.5, route=lambda _: Pose(0, 0, 80, 90, 0))
+    with BagWriter(tmp_path / "hover") as bag:
+        for index in range(len(mission)):
+            stamp_ns = mission.stamp_ns(index)
+            for each in (
+                *telemetry_messages(mission.state(index), stamp_ns),
+                *camera_messages(blob_image((3, 2), (30, 20)), mission.camera, stamp_ns),
+            ):
+                bag.write(each.topic, each.type, each.arrival_ns, each.data)
+    summary, _ = replay(tmp_path / "hover", "--report", "hover.html")
+    assert summary["sightings"] == {"person": 2}
+    assert "person 2" in (tmp_path / "out" / "sightings" / "sightings.kml").read_text()
+    page = (tmp_path / "hover.html").read_text()
+    assert "0.05 ha searched. Sightings: 2 person." in page
+    assert "47.39782, 8.54546" in page
+    assert "://" not in page
+
+    summary, _ = replay(flight, "--report", "blind.html", out="blind")
+    assert any("no map, since the lens is unknown" in text for text in summary["warnings"])
+    assert "ha searched" not in (tmp_path / "blind.html").read_text()

@@ -8,6 +8,7 @@ import numpy as np
 from support import telemetry as mavros
 from uav_domain_experts.core import geometry
 from uav_domain_experts.core.detections import Detections
+from uav_domain_experts.core.flight import FlightState, Provenance
 from uav_domain_experts.core.frame import Frame
 from uav_domain_experts.sightings.settings import ErrorBudget
 from uav_domain_experts.sightings.survey import Survey
@@ -17,6 +18,7 @@ from uav_domain_experts.sources.simulator.world import Placement, World, place
 from uav_domain_experts.telemetry.timeline import Telemetry
 
 PICTURE = np.random.default_rng(0).integers(40, 80, (512, 640), np.uint8)
+HOVER = FlightState(80, 90, False, "ground", 0, 0, 47.0, 8.0, 0, 0, 0, mavros.START_NS)
 
 
 @dataclass(frozen=True)
@@ -190,3 +192,27 @@ def _gimbal(pose, faults, rng):
         ),
         flags=92,
     )
+
+
+def look(
+    survey,
+    times_s,
+    centres,
+    *,
+    state=HOVER,
+    class_id=0,
+    score=0.8,
+    image=PICTURE,
+    names=("person", "car"),
+    gimbal_age_s=0.0,
+):
+    """Show a survey the same boxes at each of these times, and return it."""
+    xyxy = np.reshape([(x - 5, y - 8, x + 5, y + 8) for x, y in centres], (-1, 4))
+    scores, class_ids = np.full(len(xyxy), score, np.float32), np.full(len(xyxy), class_id)
+    found = Detections(xyxy.astype(np.float32), scores, class_ids)
+    ages = {"pitch_deg": Provenance("gimbal", gimbal_age_s)}
+    for time_s in times_s:
+        frame = Frame(image, mavros.ns(time_s), state, Mission.camera, ages)
+        survey.record(survey.track(frame, found), names)
+    survey.settle()
+    return survey

@@ -28,10 +28,10 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """Fly a simulated mission through the real detector node, on this host only."""
-    for package in ("rclpy", "vision_msgs", "mavros_msgs"):
+    for package in ("rclpy", "vision_msgs", "mavros_msgs", "visualization_msgs"):
         if importlib.util.find_spec(package) is None:
             raise SettingError(
-                f"the demo needs {package}: source ROS 2 with vision_msgs and mavros_msgs, "
+                f"the demo needs {package}: source ROS 2 with that package, "
                 "or run `make demo` in a clone, which installs them"
             )
     from uav_domain_experts.ros.demo import fly_demo

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from operator import add
 from typing import NamedTuple
 
@@ -16,18 +15,42 @@ from uav_domain_experts.sightings.viewpoint import Viewpoint
 
 _MOVED = 1.5
 """The separation between a track's earlier and latest places at which its object is moving."""
-_BETTER = 1.1
+_BETTER, _OFF_CENTRE = 1.15, 0.3
 _CONTEXT, _LEAST_CROP_PX, _MOST_CROP_PX = 2.0, 48, 192
 
-Sums = tuple[float, ...]
-"""A weight, and then that weight times each field of a `Place` and the object's size."""
+Glimpse = tuple[Viewpoint, str, float, Sequence[float]]
+"""One located box: its frame's viewpoint, its class, its score and its row of `weighted`."""
 
 
 def weighted(places: Floats, sizes_m: Floats) -> list[list[float]]:
-    """`Sums` for single frames. Many vague ones must not outweigh a few sharp ones."""
-    rows = np.column_stack([np.ones(len(places)), places, sizes_m])
+    """For each box a weight, and that weight times its size and each field of its `Place`.
+
+    The weight falls steeply with the error: many vague looks must not outweigh a few sharp ones.
+    """
+    rows = np.ones((len(places), 7))
+    rows[:, 1], rows[:, 2:] = sizes_m, places
     sums: list[list[float]] = (rows / ((places[:, 2] + places[:, 4]) ** 2)[:, None]).tolist()
     return sums
+
+
+def framing(xyxy: Floats, scores: Floats, image: Image) -> tuple[Floats, Floats]:
+    """The left, top and side of each box's crop, and how good a picture that would be."""
+    left, top, right, bottom = xyxy.T
+    longest = np.maximum(np.maximum(right - left, bottom - top), 1.0)
+    sides = np.maximum(_CONTEXT * longest, _LEAST_CROP_PX)
+    x, y = (left + right - sides) / 2, (top + bottom - sides) / 2
+    room = np.minimum(np.minimum(x, y), np.minimum(image.shape[1] - x, image.shape[0] - y) - sides)
+    qualities = scores * np.sqrt(longest) * np.where(room >= 0, 1.0, _OFF_CENTRE)
+    return np.array([x, y, sides]).T, qualities
+
+
+def _mean(sums: Sequence[float]) -> Place:
+    """The covariances are averaged like the positions, and so do not shrink with more frames.
+
+    That is the bound for errors that are all shared, as those of compass, gimbal and GPS are.
+    """
+    weight, _, north, east, nn, ne, ee = sums
+    return Place(north / weight, east / weight, nn / weight, ne / weight, ee / weight)
 
 
 class Crop(NamedTuple):
@@ -35,14 +58,18 @@ class Crop(NamedTuple):
     jpeg: bytes
 
 
-@dataclass(frozen=True, eq=False)
-class Evidence:
+_NO_CROP = Crop(0.0, b"")
+
+
+class Evidence(NamedTuple):
     """`votes` sums the scores by class name. `first_s` and `last_s` are on the survey's clock.
 
     `heading_deg` is the camera's, at the last look.
     """
 
-    sums: Sums
+    place: Place
+    class_name: str
+    sums: tuple[float, ...]
     votes: dict[str, float]
     frames: int
     score: float
@@ -54,22 +81,9 @@ class Evidence:
     first_utc_ns: int | None
     last_utc_ns: int | None
 
-    @cached_property
-    def place(self) -> Place:
-        """The covariances are averaged like the positions, and so do not shrink with more frames.
-
-        That is the bound for errors that are all shared, as those of compass, gimbal and GPS are.
-        """
-        weight, north, east, nn, ne, ee, _ = self.sums
-        return Place(north / weight, east / weight, nn / weight, ne / weight, ee / weight)
-
     @property
     def size_m(self) -> float:
-        return self.sums[-1] / self.sums[0]
-
-    @cached_property
-    def class_name(self) -> str:
-        return max(self.votes, key=self.votes.__getitem__)
+        return self.sums[1] / self.sums[0]
 
     def followed_by(self, later: "Evidence", *, same_track: bool) -> "Evidence":
         """An object that has moved is where it was last seen. A still one is at the mean."""
@@ -78,8 +92,11 @@ class Evidence:
         votes = dict(self.votes)
         for name, score in later.votes.items():
             votes[name] = votes.get(name, 0.0) + score
+        sums = later.sums if moving else tuple(map(add, self.sums, later.sums))
         return Evidence(
-            sums=later.sums if moving else tuple(map(add, self.sums, later.sums)),
+            place=_mean(sums),
+            class_name=max(votes, key=votes.__getitem__),
+            sums=sums,
             votes=votes,
             frames=self.frames + later.frames,
             score=max(self.score, later.score),
@@ -93,20 +110,11 @@ class Evidence:
         )
 
 
-class Glimpse(NamedTuple):
-    """One located box."""
-
-    view: Viewpoint
-    class_name: str
-    score: float
-    sums: Sequence[float]
-
-
 @dataclass(slots=True, eq=False)
 class Visit:
-    """One track's evidence. A frame only adds to `glimpses`, and `settle` does the arithmetic.
+    """One pass's evidence. A frame only adds to `glimpses`, and `settle` does the arithmetic.
 
-    A visit that `founded` its sighting keeps it. Another's may change while it is in view.
+    A visit that `founded` its sighting keeps it. Another's may change until the pass is over.
     """
 
     glimpses: list[Glimpse] = field(default_factory=list)
@@ -116,11 +124,10 @@ class Visit:
     quality_to_beat: float = 0.0
     _picture: tuple[float, Image] | None = None
 
-    def take_picture(self, quality: float, image: Image, xyxy: Sequence[float]) -> None:
-        left, top, right, bottom = xyxy
-        side = round(max(_CONTEXT * max(right - left, bottom - top), _LEAST_CROP_PX))
-        x = max(0, min(round((left + right - side) / 2), image.shape[1] - side))
-        y = max(0, min(round((top + bottom - side) / 2), image.shape[0] - side))
+    def take_picture(self, quality: float, image: Image, square: Sequence[float]) -> None:
+        """`square` is a row of `framing`'s. One that the edge would cut is moved inwards."""
+        x, y, side = map(round, square)
+        x, y = max(0, min(x, image.shape[1] - side)), max(0, min(y, image.shape[0] - side))
         step = -(-side // _MOST_CROP_PX)
         self._picture = quality, image[y : y + side : step, x : x + side : step].copy()
         self.quality_to_beat = quality * _BETTER
@@ -129,16 +136,19 @@ class Visit:
         """Fold the glimpses into the evidence, if there are enough. Returns whether it changed."""
         if len(self.glimpses) < (1 if self.evidence else least_frames):
             return False
-        views, names, scores, sums = zip(*self.glimpses, strict=True)
+        views, names, scores, rows = zip(*self.glimpses, strict=True)
         votes = dict.fromkeys(names, 0.0)
         for name, score in zip(names, scores, strict=True):
             votes[name] += score
-        crop = Crop(0.0, b"")
+        crop = _NO_CROP
         if self._picture:
             quality, pixels = self._picture
             crop = Crop(quality, bytes(encode_image(to_uint8(pixels)).data))
+        sums: tuple[float, ...] = tuple(map(sum, zip(*rows, strict=True)))
         latest = Evidence(
-            sums=tuple(map(sum, zip(*sums, strict=True))),
+            place=_mean(sums),
+            class_name=max(votes, key=votes.__getitem__),
+            sums=sums,
             votes=votes,
             frames=len(scores),
             score=max(scores),
@@ -154,8 +164,15 @@ class Visit:
         self.evidence = earlier.followed_by(latest, same_track=True) if earlier else latest
         return True
 
+    def take_over(self, lost: "Visit") -> None:
+        """Go on where the visit of a lost track left off. Should that come back, it starts anew."""
+        assert self.evidence and lost.evidence, "both are settled"
+        self.evidence = lost.evidence.followed_by(self.evidence, same_track=False)
+        self.sighting_id, self.founded = lost.sighting_id, lost.founded
+        lost.evidence, lost.sighting_id, lost.founded, lost.quality_to_beat = None, None, False, 0.0
+
     @property
     def last_s(self) -> float:
         if self.glimpses:
-            return self.glimpses[-1].view.time_s
+            return self.glimpses[-1][0].time_s
         return self.evidence.last_s if self.evidence else -math.inf

@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from uav_domain_experts.core.geometry import ground_offsets_m
 from uav_domain_experts.sightings import optics
@@ -15,7 +14,7 @@ from uav_domain_experts.sightings.viewpoint import Viewpoint
 _MIN_DEPRESSION = math.radians(5)
 _HORIZON_ERRORS = 3.0
 """A ray must point down by this many times its own error."""
-_UNSEEN_TURN = math.radians(1.5)
+_UNSEEN_TURN = math.radians(0.75)
 """How far a camera that seemed steady may turn in the second after its last sample."""
 _USUAL_SPEED_MPS = 5.0
 """Each way, for a drone that does not report its velocity."""
@@ -31,17 +30,16 @@ _SLOPE_REACH_M = 500.0
 class Located:
     """`rows` are the boxes that have a position. `places` (n, 5) has the fields of `Place`.
 
-    `sizes_m` are their longer sides, and `whole` is false where the picture's edge cuts one.
+    `sizes_m` are their longer sides.
     """
 
     rows: Ints
     places: Floats
     sizes_m: Floats
-    whole: NDArray[np.bool_]
 
     @classmethod
     def none(cls) -> "Located":
-        return cls(np.empty(0, np.int64), np.empty((0, 5)), np.empty(0), np.empty(0, bool))
+        return cls(np.empty(0, np.int64), np.empty((0, 5)), np.empty(0))
 
     def by_row(self) -> dict[int, Place]:
         return dict(zip(self.rows.tolist(), map(Place._make, self.places.tolist()), strict=True))
@@ -83,7 +81,7 @@ def locate(view: Viewpoint, xyxy: Floats, errors: ErrorBudget, slip: float = 0.0
     # An error across the line of sight is stretched along the ground, just as one of height is.
     vertical = _vertical_variance(view, errors, places[:, :2]) + box_m**2
     places[:, 2:] = _covariances(view, errors, slants, turns, level, vertical)
-    return Located(rows, places, sizes_m, whole)
+    return Located(rows, places, sizes_m)
 
 
 def _turn_errors(view: Viewpoint, errors: ErrorBudget, slip: float) -> Floats:
@@ -114,7 +112,8 @@ def _vertical_variance(view: Viewpoint, errors: ErrorBudget, north_east_m: Float
     climb_m = (view.velocity_mps[2] if view.velocity_mps else 0.0) * view.height_age_s
     distances_m = np.minimum(np.hypot(away[:, 0], away[:, 1]), _SLOPE_REACH_M)
     rises_m: Floats = math.tan(math.radians(errors.ground_slope_deg)) * distances_m
-    return rises_m**2 + (error_m**2 + climb_m**2 + (_OBJECT_HEIGHT_ERROR_M / 2) ** 2)
+    # The slope may run any way, which halves the variance.
+    return rises_m**2 / 2 + (error_m**2 + climb_m**2 + (_OBJECT_HEIGHT_ERROR_M / 2) ** 2)
 
 
 def _covariances(

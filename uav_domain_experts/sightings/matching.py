@@ -19,7 +19,6 @@ _FAR_WEIGHT = 0.5
 _FAR_VOTES, _FAR_SHARE = 3, 1 / 3
 _TURN_POINTS, _LEAST_TURN, _TURN_SHARE = 4, 0.01, 0.6
 _LEAST_DEPTH, _NOWHERE = 1e-3, complex(-1e6, -1e6)
-_OFFSETS = np.abs(np.add.outer(*(np.arange(_CELLS) - _CELLS / 2 + 0.5) * np.array([[1j], [1]])))
 
 
 class Shift(NamedTuple):
@@ -33,22 +32,19 @@ class Shift(NamedTuple):
 def common_shift(offsets: Points, most_votes: int, width_px: float, near_px: float) -> Shift:
     """The offset that most pairs of points agree on. One pair is believed only within `near_px`."""
     cell_px = width_px / _CELLS
-    reach_px = width_px / 2 - cell_px
-    offsets = offsets[(np.abs(offsets.real) < reach_px) & (np.abs(offsets.imag) < reach_px)]
-    cells = offsets / cell_px + complex(_CELLS / 2, _CELLS / 2)
-    columns, rows = cells.real.astype(np.int64), cells.imag.astype(np.int64)
-    ballot = np.bincount(rows * _CELLS + columns, minlength=_CELLS**2).astype(np.float32)
-    votes = cv2.boxFilter(ballot.reshape(_CELLS, _CELLS), -1, (3, 3), normalize=False).ravel()
+    offsets = offsets[np.abs(offsets) < width_px / 2 - cell_px]
+    cells = offsets * (1 / cell_px) + complex(_CELLS / 2, _CELLS / 2)
+    cast = cells.imag.astype(np.int64) * _CELLS + cells.real.astype(np.int64)
+    ballot = np.bincount(cast, minlength=_CELLS**2).astype(np.float32).reshape(_CELLS, _CELLS)
+    votes = cv2.boxFilter(ballot, -1, (3, 3), normalize=False).ravel()[cast]
 
-    candidates = np.flatnonzero(ballot)
-    votes, far = votes[candidates], _OFFSETS.ravel()[candidates] * (cell_px / near_px)
+    far = np.abs(offsets) * (1 / near_px)
     believed = (far <= 1) | (votes >= max(_FAR_VOTES, _FAR_SHARE * most_votes))
-    support = votes * believed * np.maximum(1 - (1 - _FAR_WEIGHT) * far, _FAR_WEIGHT)
-    if not support.any():
+    if not believed.any():
         return Shift(0j, 0, 0.0)
+    support = votes * believed * np.maximum(1 - (1 - _FAR_WEIGHT) * far, _FAR_WEIGHT)
     best = support.argmax()
-    row, column = divmod(int(candidates[best]), _CELLS)
-    agreeing = offsets[(np.abs(rows - row) <= 1) & (np.abs(columns - column) <= 1)]
+    agreeing = offsets[np.abs(offsets - offsets[best]) < 2 * cell_px]
     by = complex(agreeing.sum()) / len(agreeing)
     return Shift(by, min(len(agreeing), most_votes), float(support[best]))
 
@@ -66,6 +62,11 @@ def common_turn(points: Points, offsets: Points) -> Floats | None:
     return similarity(1 + turn, mean - turn * middle)
 
 
+def median(points: Points) -> complex:
+    middle = len(points) // 2
+    return complex(np.sort(points.real)[middle], np.sort(points.imag)[middle])
+
+
 def similarity(factor: complex, shift: complex) -> Floats:
     """The homography that multiplies points by `factor`, and then adds `shift`."""
     return np.array(
@@ -79,7 +80,9 @@ def warp(homography: Floats, points: Points) -> Points:
     x, y = points.real, points.imag
     depths = g * x + h * y + i
     warped: Points = complex(a, d) * x + complex(b, e) * y + complex(c, f)
-    return np.where(depths > _LEAST_DEPTH, warped / np.maximum(depths, _LEAST_DEPTH), _NOWHERE)
+    warped *= 1 / np.maximum(depths, _LEAST_DEPTH)
+    warped[depths <= _LEAST_DEPTH] = _NOWHERE
+    return warped
 
 
 def warp_one(homography: Floats, point: complex) -> complex:
@@ -87,18 +90,26 @@ def warp_one(homography: Floats, point: complex) -> complex:
     return complex(x / depth, y / depth) if depth > _LEAST_DEPTH else _NOWHERE
 
 
-def assign(costs: Floats, limit: float) -> tuple[Ints, Ints]:
-    """The rows and columns of the cheapest pairs. None costs as much as `limit`."""
+def pairs(mask: NDArray[np.bool_]) -> tuple[Ints, Ints]:
+    """The rows and columns where a matrix is true. `np.nonzero` is several times as slow."""
+    return np.divmod(mask.ravel().nonzero()[0], mask.shape[1])
+
+
+def assign(rows: Ints, columns: Ints, costs: Floats, limit: float) -> tuple[Ints, Ints]:
+    """Of these pairs, the cheapest set with no row or column twice. None costs `limit` or more."""
     allowed = costs < limit
-    rows, columns = np.nonzero(allowed)
-    contested = (allowed.sum(axis=1)[rows] > 1) | (allowed.sum(axis=0)[columns] > 1)
-    if not contested.any():
+    rows, columns, costs = rows[allowed], columns[allowed], costs[allowed]
+    sure = np.bincount(rows)[rows] + np.bincount(columns)[columns] == 2
+    if sure.all():
         return rows, columns
     # The solver takes cubic time, so it gets only the pairs that are in doubt.
-    rivals, prizes = np.unique(rows[contested]), np.unique(columns[contested])
-    doubtful = np.minimum(costs[rivals][:, prizes], 2 * limit)
-    won: Ints = lap.lapjv(doubtful, extend_cost=True, cost_limit=limit, return_cost=False)[0]
+    doubted_rows, doubted_columns = rows[~sure], columns[~sure]
+    rivals, prizes = (np.bincount(each).nonzero()[0] for each in (doubted_rows, doubted_columns))
+    matrix = np.full((max(len(rivals), len(prizes)),) * 2, limit)
+    matrix[rivals.searchsorted(doubted_rows), prizes.searchsorted(doubted_columns)] = costs[~sure]
+    won: Ints = lap.lapjv(matrix, return_cost=False)[0]
+    winners = (matrix[np.arange(len(won)), won] < limit).nonzero()[0]
     return (
-        np.concatenate([rows[~contested], rivals[won >= 0]]),
-        np.concatenate([columns[~contested], prizes[won[won >= 0]]]),
+        np.concatenate([rows[sure], rivals[winners]]),
+        np.concatenate([columns[sure], prizes[won[winners]]]),
     )

@@ -1,9 +1,11 @@
 """One camera's flight over the ground: frames in, and a chart of what was found out."""
 
+import itertools
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from uav_domain_experts.core.detections import Detections
 from uav_domain_experts.core.frame import Frame
 from uav_domain_experts.core.geometry import Quaternion
 from uav_domain_experts.sightings import geolocation
-from uav_domain_experts.sightings.evidence import Glimpse, weighted
+from uav_domain_experts.sightings.evidence import framing, weighted
 from uav_domain_experts.sightings.geolocation import Located
 from uav_domain_experts.sightings.ground import Floats, Ints, LocalFrame
 from uav_domain_experts.sightings.register import Register, Sighting
@@ -23,12 +25,12 @@ from uav_domain_experts.sightings.viewpoint import Viewpoint, Viewpoints
 SHEET_SIGHTINGS, SHEET_CORNERS = 2000, 20_000
 """A chart with more sightings, or more corners of searched ground, goes on on a new sheet."""
 
+_CLASS_OF = attrgetter("evidence.class_name")
 _SETTLE_EVERY_S = 0.5
 _FRESH_S = 0.15
 """Until its sample is this old, a gimbal cannot have turned far unreported."""
-_SEARCHED_WITHIN = math.radians(5)
+_SEARCHED_WITHIN = math.radians(2)
 """If the camera may have turned further unreported, nobody knows which ground was seen."""
-_CUT_QUALITY = 0.25
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -131,10 +133,11 @@ class Survey:
         self._settled_s, register = self.view.time_s, self._register
         charted = self.chart.searched if self.chart else None
         area = self._searched.area
-        if not (register.settle(self._settled_s) or (area and area is not charted)):
+        changed = register.settle(self._settled_s, self.view.state.heading_deg)
+        if not (changed or (area and area is not charted)):
             return
-        counts = self._retired + Counter(s.evidence.class_name for s in register.sightings.values())
-        if len(register.sightings) > SHEET_SIGHTINGS or self._searched.corners > SHEET_CORNERS:
+        counts = self._retired + Counter(map(_CLASS_OF, register.sightings.values()))
+        if register.resting > SHEET_SIGHTINGS or self._searched.corners > SHEET_CORNERS:
             retired = tuple(register.retire())
             self.on_chart(Chart(self._sheet, origin, retired, area, counts))
             self._retired.update(sighting.class_name for sighting in retired)
@@ -147,19 +150,15 @@ class Survey:
         self, tracked: Tracked, located: Located, xyxy: Floats, class_names: Sequence[str]
     ) -> None:
         rows, found, visits = located.rows, tracked.detections, self._register.visits
-        scores = found.scores[rows]
-        sides_px = xyxy[:, 2] - xyxy[:, 0] + xyxy[:, 3] - xyxy[:, 1]
-        qualities = scores * np.sqrt(np.abs(sides_px)) * np.where(located.whole, 1, _CUT_QUALITY)
-        for track_id, class_id, score, sums, quality, box in zip(
-            tracked.ids[rows].tolist(),
-            found.class_ids[rows].tolist(),
-            scores.tolist(),
-            weighted(located.places, located.sizes_m),
-            qualities.tolist(),
-            xyxy.tolist(),
-            strict=True,
+        image, scores = tracked.frame.image, found.scores[rows].astype(np.float64)
+        squares, qualities = framing(xyxy, scores, image)
+        names = [class_names[class_id] for class_id in found.class_ids[rows].tolist()]
+        sums = weighted(located.places, located.sizes_m)
+        glimpses = zip(itertools.repeat(tracked.view), names, scores.tolist(), sums, strict=False)
+        for row, (track_id, quality, glimpse) in enumerate(
+            zip(tracked.ids[rows].tolist(), qualities.tolist(), glimpses, strict=True)
         ):
             visit = visits[track_id]
-            visit.glimpses.append(Glimpse(tracked.view, class_names[class_id], score, sums))
+            visit.glimpses.append(glimpse)
             if quality >= visit.quality_to_beat:
-                visit.take_picture(quality, tracked.frame.image, box)
+                visit.take_picture(quality, image, squares[row].tolist())

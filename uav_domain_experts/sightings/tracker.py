@@ -15,6 +15,8 @@ from uav_domain_experts.sightings.matching import (
     assign,
     common_shift,
     common_turn,
+    median,
+    pairs,
     similarity,
     warp,
     warp_one,
@@ -29,11 +31,12 @@ _MAX_TRACKS = 1000
 _MIN_STEP_S = 0.005
 _VOTING_S = 0.35
 """Tracks unseen for longer are too uncertain to say how the picture moved."""
+_MOST_VOTERS = 24
 _NEAR, _NEAR_PER_S, _NEAR_AT_MOST = 0.04, 0.4, 0.3
 """How far telemetry may misplace the picture in one step, in widths."""
 _WELL_EXPLAINED = 0.6
-_GATE_WIDTHS, _GATE_SIZES = 0.015, 0.6
-_NEW_SIZES_PER_S, _KNOWN_SIZES_PER_S, _GROWING_S = 6.0, 2.0, 0.6
+_GATE_WIDTHS, _GATE_SIZES = 0.024, 0.25
+_NEW_SIZES_PER_S, _KNOWN_SIZES_PER_S, _GROWING_S = 4.0, 1.0, 0.6
 """How fast the gate widens before and after an object's own speed is known, and for how long."""
 _OTHER_CLASS_COST, _UNSEEN_COST, _OTHER_SIZE_COST = 0.5, 0.2, 0.25
 _SPEED_SMOOTHING_S, _LEAST_BASELINE_S = 0.4, 0.1
@@ -102,17 +105,16 @@ class Tracker:
         self._tracks = _Tracks.begin(1, Boxes.of(np.empty((0, 4)), np.empty(0, np.int64)))
         self._last_motion: Floats = np.eye(3)
 
-    def __len__(self) -> int:
-        return len(self._tracks.ids)
-
     def update(self, boxes: Boxes, motion: Floats, step_s: float, picture: complex) -> Ints:
         """`motion` is the homography since the last frame, and `picture` its width + i height."""
-        tracks, step_s = self._tracks, max(step_s, _MIN_STEP_S)
-        voters = tracks.unseen_s <= _VOTING_S
+        step_s = max(step_s, _MIN_STEP_S)
+        tracks = self._tracks = self._remembered(step_s)
+        voters = (tracks.unseen_s <= _VOTING_S).nonzero()[0]
+        voters = voters[:: len(voters) // _MOST_VOTERS + 1]
         tracks.centres += tracks.velocities * step_s
         tracks.unseen_s += step_s
         seen, shift = motion, Shift(0j, 0, 0.0)
-        if len(boxes.sizes) and voters.any():
+        if len(boxes.sizes) and len(voters):
             seen, shift = self._align(voters, boxes, motion, step_s, picture.real)
         # The shift of one or two objects may be their own motion, and so goes into their speed.
         own = shift.by if shift.votes < CROWD else 0j
@@ -131,7 +133,6 @@ class Tracker:
 
         ids = np.zeros(len(boxes.sizes), np.int64)
         ids[columns] = tracks.ids[rows]
-        self._forget()
         if len(columns) < len(ids):
             new = ids == 0
             begun = _Tracks.begin(self._next_id, boxes.select(new))
@@ -141,7 +142,7 @@ class Tracker:
 
     def _align(
         self,
-        voters: NDArray[np.bool_],
+        voters: Ints,
         boxes: Boxes,
         motion: Floats,
         step_s: float,
@@ -175,20 +176,23 @@ class Tracker:
     def _pair(
         self, boxes: Boxes, shift: complex, step_s: float, width_px: float
     ) -> tuple[Ints, Ints]:
-        """Rows of the tracks, and the rows of their boxes."""
+        """Rows of the tracks, and the rows of their boxes. Each may have moved by `shift`."""
         tracks = self._tracks
         growth = np.where(tracks.followed_s > 0, _KNOWN_SIZES_PER_S, _NEW_SIZES_PER_S)
         growth *= np.minimum(tracks.unseen_s, _GROWING_S)
         gates = _GATE_WIDTHS * width_px + tracks.sizes * (_GATE_SIZES + growth)
-        offsets = (boxes.centres - shift) - tracks.centres[:, None]
-        costs = (offsets.real**2 + offsets.imag**2) / (gates**2)[:, None]
-        rows, columns = np.nonzero(costs < 1)
-        costs[rows, columns] += (
-            _OTHER_CLASS_COST * (tracks.class_ids[rows] != boxes.class_ids[columns])
+        offsets = boxes.centres - tracks.centres[:, None]
+        distances = np.abs(offsets)
+        if shift:
+            distances = np.minimum(distances, np.abs(offsets - shift))
+        rows, columns = pairs(distances < gates[:, None])
+        costs = (
+            (distances[rows, columns] / gates[rows]) ** 2
+            + _OTHER_CLASS_COST * (tracks.class_ids[rows] != boxes.class_ids[columns])
             + _UNSEEN_COST * (tracks.unseen_s[rows] > step_s)
             + _OTHER_SIZE_COST * np.log(tracks.sizes[rows] / boxes.sizes[columns]) ** 2
         )
-        return assign(costs, 1.0)
+        return assign(rows, columns, costs, 1.0)
 
     def _correct(self, rows: Ints, boxes: Boxes) -> None:
         tracks = self._tracks
@@ -196,13 +200,17 @@ class Tracker:
         over_s = np.minimum(tracks.followed_s[rows], _SPEED_SMOOTHING_S) + elapsed_s
         over_s = np.maximum(over_s, _LEAST_BASELINE_S)
         tracks.velocities[rows] += (boxes.centres - tracks.centres[rows]) / over_s
+        if len(rows) >= CROWD:
+            # A speed that all share is the camera's. Left in, it would mislead every new track.
+            tracks.velocities -= median(tracks.velocities[rows])
         tracks.followed_s[rows] += elapsed_s
         tracks.unseen_s[rows] = 0.0
         tracks.centres[rows], tracks.sizes[rows], tracks.class_ids[rows] = boxes
 
-    def _forget(self) -> None:
+    def _remembered(self, step_s: float) -> _Tracks:
         tracks = self._tracks
-        if not (kept := tracks.unseen_s <= MEMORY_S).all():
-            self._tracks = tracks = tracks.select(kept)
-        if len(self) > _MAX_TRACKS:
-            self._tracks = tracks.select(np.argsort(tracks.unseen_s, kind="stable")[:_MAX_TRACKS])
+        if not (kept := tracks.unseen_s <= MEMORY_S - step_s).all():
+            tracks = tracks.select(kept)
+        if len(tracks.ids) > _MAX_TRACKS:
+            tracks = tracks.select(np.argsort(tracks.unseen_s, kind="stable")[:_MAX_TRACKS])
+        return tracks

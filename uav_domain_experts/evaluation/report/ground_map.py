@@ -19,7 +19,9 @@ from uav_domain_experts.sightings.ground import LocalFrame
 from uav_domain_experts.sightings.survey import counts_text
 
 _PICTURED = 16
-_MOST_REGIONS, _MOST_PATH_POINTS = 300, 1500
+_MOST_REGIONS, _MOST_PATH_POINTS = 40, 1500
+_NAME_GAP = 0.04
+"""Numbers stay this share of the map apart."""
 _SEARCHED, _SEARCHED_EDGE = "#dcefe6", "#9ccbb6"
 
 
@@ -135,5 +137,8 @@ def _draw_pins(axes: Axes, pins: Sequence[Pin], named: Sequence[Pin], origin: Lo
         region = Ellipse(spots[pin], *across_m, angle=90 - pin.bearing_deg, fill=False)
         region.set(edgecolor=colours[pin.class_name], linewidth=0.5, alpha=0.4)
         axes.add_patch(region)
+    gap_m, taken = _NAME_GAP * max(axes.dataLim.size), list[tuple[float, float]]()
     for pin in named:
-        axes.annotate(str(pin.id), spots[pin], (4, 2), textcoords="offset points", weight="bold")
+        if all(math.dist(spots[pin], other) > gap_m for other in taken):
+            taken.append(spots[pin])
+            axes.annotate(str(pin.id), spots[pin], (4, 2), textcoords="offset points")
