@@ -20,7 +20,7 @@ TRAIN = [
     "torch>=2.6",
     "torchvision>=0.21",
 ]
-FETCH = ["onnx>=1.16", "onnxscript>=0.7", "timm>=1.0", "torch>=2.6", "transformers>=5"]
+FETCH = ["onnx>=1.16", "timm>=1.0", "torch>=2.6", "transformers>=5"]
 TEST = [
     "colcon-core",
     "colcon-ros",

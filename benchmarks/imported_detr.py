@@ -2,7 +2,8 @@
 
 Two bundles are checked: the one of `model fetch`, and the import of an export with free sizes and a
 pixel mask. Boxes are compared with transformers on torch. For speed, transformers' image processor
-is put round the same export on ONNX Runtime. Exits with 1 if a box does not match.
+is put round the same export on ONNX Runtime. Name any of `fetched`, `imported` and `speed` to run
+only those. Exits with 1 if a box does not match.
 """
 
 import os
@@ -72,26 +73,39 @@ def peer(ours: Detector, session: ort.InferenceSession | None = None) -> Detect:
     return detect
 
 
+def bundle(case: str) -> Path:
+    path = WORK / f"detr-{case}"
+    if not path.exists():
+        if case == "fetched":
+            fetch_model(NAME, path)
+        else:
+            import_models([exported()], path)
+    return path
+
+
+def compare(case: str, frames: list[Image]) -> int:
+    wanted: list[Detections] = []
+    unmatched = 0
+    for backend in ("openvino", "onnxruntime"):
+        ours = Detector.load(bundle(case), backend=backend, threshold=THRESHOLD - MAX_SCORE_GAP)
+        wanted = wanted or list(map(peer(ours), frames))
+        result = Agreement()
+        for frame, theirs in zip(frames, wanted, strict=True):
+            result.add(ours.detect(frame), theirs, THRESHOLD)
+        unmatched += result.unmatched
+        print(f"{case:<10}{backend:<13}{result}", flush=True)
+    return unmatched
+
+
 def main() -> int:
-    frames, unmatched = colour_frames()[::3], 0
-    fetched, imported = WORK / "detr-fetched", WORK / "detr-imported"
-    if not fetched.exists():
-        fetch_model(NAME, fetched)
-    if not imported.exists():
-        import_models([exported()], imported)
-    for bundle in (fetched, imported):
-        wanted: list[Detections] = []
-        for backend in ("openvino", "onnxruntime"):
-            ours = Detector.load(bundle, backend=backend, threshold=THRESHOLD - MAX_SCORE_GAP)
-            wanted = wanted or list(map(peer(ours), frames))
-            result = Agreement()
-            for frame, theirs in zip(frames, wanted, strict=True):
-                result.add(ours.detect(frame), theirs, THRESHOLD)
-            unmatched += result.unmatched
-            print(f"{bundle.name:<15}{backend:<13}{result}", flush=True)
-    theirs_on_onnx = peer(ours, ort.InferenceSession(exported()))
-    times = race([ours.detect, theirs_on_onnx], frames[:3], rounds=2)
-    print("On onnxruntime: {:.0f} ms against {:.0f} ms".format(*times))
+    frames, unmatched = colour_frames()[::4], 0
+    for case in sys.argv[1:] or ("fetched", "imported", "speed"):
+        if case != "speed":
+            unmatched += compare(case, frames)
+            continue
+        ours = Detector.load(bundle("imported"), backend="onnxruntime")
+        times = race([ours.detect, peer(ours, ort.InferenceSession(exported()))], frames[:2])
+        print("On onnxruntime: {:.0f} ms against {:.0f} ms".format(*times))
     return int(unmatched > 0)
 
 

@@ -14,18 +14,19 @@ from yolo_peer import TRAINED, exported, for_openvino, peer
 from uav_domain_experts import Detector
 from uav_domain_experts.inference.importing.assemble import import_models
 
+WIDE = {"imgsz": (384, 640)}
 CASES = {
     "yolo26n-raw": (TRAINED, {}),
     "yolo26n-end-to-end": (TRAINED, {"nms": False}),
     "yolo26n-nms": (TRAINED, {"nms": True, "conf": 0.05}),
     "yolo26n-dynamic": (TRAINED, {"dynamic": True}),
-    "yolo26n-640x384": (TRAINED, {"imgsz": (384, 640)}),
-    "yolo11n-raw": ("yolo11n", {}),
-    "yolo11n-nms": ("yolo11n", {"nms": True, "conf": 0.2}),
-    "yolov8n-raw": ("yolov8n", {}),
-    "yolov8n-nms": ("yolov8n", {"nms": True, "conf": 0.2}),
-    "yolov5nu-raw": ("yolov5n", {}),
-    "yolov5nu-nms": ("yolov5n", {"nms": True, "conf": 0.2}),
+    "yolo26n-640x384": (TRAINED, WIDE),
+    "yolo11n-raw": ("yolo11n", WIDE),
+    "yolo11n-nms": ("yolo11n", WIDE | {"nms": True, "conf": 0.2}),
+    "yolov8n-raw": ("yolov8n", WIDE),
+    "yolov8n-nms": ("yolov8n", WIDE | {"nms": True, "conf": 0.2}),
+    "yolov5nu-raw": ("yolov5n", WIDE),
+    "yolov5nu-nms": ("yolov5n", WIDE | {"nms": True, "conf": 0.2}),
 }
 
 

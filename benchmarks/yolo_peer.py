@@ -12,13 +12,13 @@ os.environ.update(
     YOLO_OFFLINE="1", YOLO_AUTOINSTALL="0", YOLO_VERBOSE="0", ORT_DISABLE_TELEMETRY="1"
 )
 
-import cv2
 import onnx
 import safetensors.torch
 import torch
 import yaml
 from racing import SHARED, WORK, Detect, colour_frames, visible
 from ultralytics import YOLO
+from ultralytics.data.augment import LetterBox
 from ultralytics.nn.tasks import DetectionModel
 
 from uav_domain_experts.core.detections import Detections
@@ -51,7 +51,7 @@ def checkpoint(architecture: str) -> Path:
 @torch.no_grad()
 def calibrate(model: torch.nn.Module) -> torch.Tensor:
     """Make random weights answer to the picture, by taking batch statistics. Returns the batch."""
-    frames = [cv2.resize(frame, (640, 384)) for frame in colour_frames()[::4]]
+    frames = [LetterBox((384, 640))(image=frame)[..., ::-1].copy() for frame in colour_frames()]
     batch = torch.stack([torch.from_numpy(frame) for frame in frames]).permute(0, 3, 1, 2) / 255
     for layer in model.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
@@ -67,7 +67,8 @@ def _enliven(model: DetectionModel) -> None:
     scorers = [branch[-1] for branch in model.model[-1].cv3]
     for scorer in scorers:
         scorer.bias.zero_()
-    best = model.eval()(batch)[0][:, 4:].amax(1).flatten().quantile(0.99)
+        scorer.weight /= 2
+    best = model.eval()(batch)[0][:, 4:].amax(1).topk(60).values[:, -1].max()
     for scorer in scorers:
         scorer.bias += torch.tensor(0.25).logit() - best.logit()
 

@@ -2,8 +2,8 @@
 
 import cv2
 import numpy as np
-import PIL.Image
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
@@ -51,12 +51,14 @@ def test_boxes_and_pixels_land_in_the_same_place(width, height, how, step, resam
     assert placement.to_source(placement.to_input(whole)) == pytest.approx(whole, abs=1e-2)
 
 
-@pytest.mark.parametrize("shape", [(270, 480, 3), (20, 30, 3)])
+@pytest.mark.parametrize("shape", [(131, 187, 3), (50, 65, 3), (48, 99, 3), (20, 30, 3)])
 def test_resampling_is_that_of_the_library_it_names(shape):
     frame = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
     rgb = frame[..., ::-1]
-    pillow = PIL.Image.fromarray(rgb).resize((64, 48), PIL.Image.Resampling.BILINEAR)
-    for resampling, wanted in (("bilinear", cv2.resize(rgb, (64, 48))), ("antialiased", pillow)):
+    batch = torch.from_numpy(rgb.copy()).permute(2, 0, 1)[None]
+    smooth = torch.nn.functional.interpolate(batch, (48, 64), mode="bilinear", antialias=True)
+    smooth = smooth[0].permute(1, 2, 0)
+    for resampling, wanted in (("bilinear", cv2.resize(rgb, (64, 48))), ("antialiased", smooth)):
         image = spec(width=64, height=48, fit="stretch", resampling=resampling)
         planes = fit(frame, Placement.of(shape, image), image)
         assert np.array_equal(planes.transpose(1, 2, 0), wanted)

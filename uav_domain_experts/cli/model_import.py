@@ -137,7 +137,7 @@ def fetch(
     as_json: JsonOption = False,
 ) -> None:
     """Make a colour bundle from an openly licensed detector on Hugging Face."""
-    _need("fetch", "onnx", "onnxscript", "torch", "transformers")
+    _need("fetch", "onnx", "torch", "transformers")
     from uav_domain_experts.inference.importing.assemble import ImportOptions
     from uav_domain_experts.inference.importing.classes import parse_names
     from uav_domain_experts.inference.importing.facts import Facts

@@ -26,7 +26,7 @@ class ImageInput(Section):
     limits, and the padding goes only to the next multiple of the step.
 
     `resampling` is what the model was trained with: `bilinear` is OpenCV's, `antialiased` is
-    Pillow's bilinear filter, and `halving` is OpenCV's after halving as often as fits.
+    torchvision's, and `halving` is OpenCV's after halving as often as fits.
     """
 
     tensor: str = "image"

@@ -11,6 +11,7 @@ from uav_domain_experts.core.errors import ImageError
 from uav_domain_experts.core.flight import FlightState
 from uav_domain_experts.core.pixels import MAX_IMAGE_PIXELS, Image, to_bgr, to_grey
 from uav_domain_experts.core.tensors import UNKNOWN
+from uav_domain_experts.inference.antialiasing import resize_antialiased
 from uav_domain_experts.inference.manifest import (
     ImageInput,
     Resampling,
@@ -45,15 +46,15 @@ class Placement:
 
     @property
     def _box_scale(self) -> NDArray[np.float32]:
-        return np.array(self.size * 2, np.float32) / np.array(self.source_size * 2, np.float32)
+        return np.divide(self.size * 2, self.source_size * 2).astype(np.float32)
 
     def to_input(self, xyxy: NDArray[np.float32]) -> NDArray[np.float32]:
-        return np.add(xyxy * self._box_scale, self.origin * 2, dtype=np.float32)
+        return np.asarray(xyxy * self._box_scale + self.origin * 2, np.float32)
 
     def to_source(self, xyxy: NDArray[np.float32]) -> NDArray[np.float32]:
-        limits = np.array(self.source_size * 2, np.float32)
         xyxy = (xyxy - np.array(self.origin * 2, np.float32)) / self._box_scale
-        return np.minimum(np.maximum(xyxy, 0), limits, out=xyxy)
+        limits = np.array(self.source_size * 2, np.float32)
+        return np.asarray(np.minimum(np.maximum(xyxy, 0), limits), np.float32)
 
 
 def checked_image(image: Image) -> Image:
@@ -96,9 +97,7 @@ def _resize(image: Image, size: tuple[int, int], resampling: Resampling) -> Imag
     if image.shape[1::-1] == size:
         return image
     if resampling == "antialiased":
-        import PIL.Image
-
-        return np.asarray(PIL.Image.fromarray(image).resize(size, PIL.Image.Resampling.BILINEAR))
+        return resize_antialiased(image, size)
     return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
 
 

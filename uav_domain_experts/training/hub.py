@@ -1,6 +1,5 @@
 """A bundle from a detector of the DETR family on Hugging Face, or in a folder of that form."""
 
-import logging
 import os
 import tempfile
 import warnings
@@ -32,7 +31,7 @@ from uav_domain_experts.inference.importing.layouts import DETR_OUTPUTS, with_ha
 
 OPEN_LICENCES = ("apache-2.0", "mit", "bsd-2-clause", "bsd-3-clause", "cc-by-4.0", "cc0-1.0")
 
-_OPSET = 18
+_OPSET = 17
 _CARD = "README.md"
 _DESCRIPTIONS = [_CARD, "config.json", "preprocessor_config.json"]
 _WEIGHTS = ["model*.safetensors", "model.safetensors.index.json"]
@@ -53,7 +52,7 @@ def fetch_model(
         if not local:
             _download(name, _WEIGHTS, revision=folder.name)
         export = Path(scratch) / "model.onnx"
-        for path in progress([export], "Exporting to ONNX, which takes a minute or two"):
+        for path in progress([export], "Exporting to ONNX"):
             _export(name, folder, facts, path)
         options = replace(options, facts=facts, credits=(credit,))
         imported = import_models([export], bundle, options, progress)
@@ -135,18 +134,18 @@ def _export(name: str, folder: Path, facts: Facts, path: Path) -> None:
         raise ModelError(
             f"{name} cannot run at {width}x{height}: try a --size in multiples of 32 ({error})"
         ) from error
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with torch.no_grad(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
+            # torch's newer exporter takes minutes, and fails on RT-DETR's and D-FINE's assertions.
             torch.onnx.export(
                 network,
                 (blank,),
-                path,
+                str(path),
+                input_names=["pixel_values"],
                 output_names=DETR_OUTPUTS,
                 opset_version=_OPSET,
-                dynamo=True,
-                verbose=False,
+                dynamo=False,
             )
-        except torch.onnx.OnnxExporterError as error:
+        except RuntimeError as error:
             raise ModelError(f"torch cannot export {name} to ONNX: {error}") from error

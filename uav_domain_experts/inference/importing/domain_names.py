@@ -54,7 +54,7 @@ def _named(name: str) -> Domain | None:
         elif match := _BAND.fullmatch(part):
             under, start, low, high, unit = match.groups()
             edges = (start or low, under or high)
-            bands[unit] = Band(*(edge and float(edge) for edge in edges))
+            bands[unit] = Band(*(float(edge) if edge else None for edge in edges))
     domain = Domain(bands.get("m"), bands.get("deg"), night)
     return domain if domain.axis_count == len(parts) else None
 

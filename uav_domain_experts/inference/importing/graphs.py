@@ -17,7 +17,7 @@ def reads(node: NodeProto) -> list[str]:
     """A node's inputs, then the values that its branches or loop body take from outside."""
     names = list(node.input)
     for graph in subgraphs(node):
-        own = {value.name for value in (*graph.input, *graph.initializer)}
+        own = {value.name for value in graph.input} | {each.name for each in graph.initializer}
         own.update(name for inner in graph.node for name in inner.output)
         used = [name for inner in graph.node for name in reads(inner)]
         used += [value.name for value in graph.output]

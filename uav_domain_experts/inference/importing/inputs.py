@@ -47,13 +47,15 @@ def take_only_image(graph: GraphProto, shape: tuple[int | None, ...]) -> None:
 def _supply(graph: GraphProto, value: ValueInfoProto, image: str) -> None:
     """A mask that hides nothing, or the input's own width and height as the size to scale to."""
 
-    def step(operation: str, *sources: str, **attributes: object) -> str:
+    def step(operation: str, *sources: str) -> str:
         made = f"{value.name}/{len(graph.node)}"
-        graph.node.append(helper.make_node(operation, sources, [made], **attributes))
+        graph.node.append(helper.make_node(operation, sources, [made]))
         return made
 
     def constant(numbers: object) -> str:
-        return step("Constant", value=numpy_helper.from_array(np.array(numbers, np.int64)))
+        name = f"{value.name}/constant{len(graph.initializer)}"
+        graph.initializer.append(numpy_helper.from_array(np.array(numbers, np.int64), name))
+        return name
 
     shape, own_size = step("Shape", image), graphs.declared_shape(value)[1:]
     if value.name == _SIZES:

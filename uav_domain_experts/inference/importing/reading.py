@@ -120,8 +120,8 @@ def _read_outputs(
         names = classes.coco_names(count)
     if count not in (None, len(names)):
         raise ModelError(
-            f"{len(names)} classes are named, and as {facts.layout or decoder.kind} it scores {count}: {found}. "
-            f"{layouts.advice()}"
+            f"{len(names)} classes are named, and as {facts.layout or decoder.kind} it scores "
+            f"{count}: {found}. {layouts.advice()}"
         )
     facts = layouts.with_habits(facts)
     if facts.nms_iou is not None and isinstance(decoder, AnchorsDecoder | DenseDecoder):
