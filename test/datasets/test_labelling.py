@@ -2,10 +2,11 @@ import json
 import zipfile
 from xml.etree import ElementTree
 
+import cv2
 import numpy as np
 import pytest
 from support.blob_model import blob_image
-from support.datasets import imported, make, snapshot, varied_records
+from support.datasets import field, imported, make, snapshot, varied_records
 
 from uav_domain_experts import Detector, FlightState
 from uav_domain_experts.core.errors import DatasetError
@@ -134,6 +135,22 @@ def test_labels_of_other_frames_are_refused(root, handed, tmp_path):
     correct(handed / "f-000001.json", lambda content: content.update(imageWidth=320))
     with pytest.raises(DatasetError, match="labelled at 320x512, not 640x512"):
         read_corrections(Dataset.open(root), handed)
+
+
+def test_labels_of_another_picture_of_the_same_name_are_refused(tmp_path, detector):
+    monday, tuesday = (
+        make(tmp_path / f"d{seed}", [(Record(flight="DCIM"), field(seed))]) for seed in (1, 2)
+    )
+    prelabel(monday, tmp_path / "out", lambda: detector)
+    before = snapshot(tuesday.root)
+    with pytest.raises(DatasetError, match=r"DCIM-000001\.\w+ is another picture"):
+        read_corrections(tuesday, tmp_path / "out", all_checked=True)
+    assert snapshot(tuesday.root) == before
+
+    (copy,) = (tmp_path / "out").glob("DCIM-000001.[jp][pn]g")
+    cv2.imwrite(str(copy), cv2.convertScaleAbs(cv2.imread(str(copy)), alpha=1.1, beta=5))
+    brightened = read_corrections(Dataset.open(monday.root), tmp_path / "out", all_checked=True)
+    assert brightened.checked == 1
 
 
 def test_sixteen_bit_frames_are_handed_out_so_that_a_person_can_see_them(tmp_path, detector):

@@ -9,19 +9,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from uav_domain_experts.core.errors import DatasetError
+from uav_domain_experts.core.errors import DatasetError, ImageError
 from uav_domain_experts.datasets.formats.common import LabelledSet, attribute_columns
 from uav_domain_experts.datasets.formats.cvat import read_cvat
 from uav_domain_experts.datasets.formats.drawn import ClassList
 from uav_domain_experts.datasets.formats.labelme import read_labelme
 from uav_domain_experts.datasets.formats.recognise import recognise
 from uav_domain_experts.datasets.formats.writing import attributes_of, own_stem, unique_stem
+from uav_domain_experts.datasets.hashes import distance, phash
 from uav_domain_experts.datasets.labels import NO_IDENTITY, Labels
 from uav_domain_experts.datasets.schema import same_labels
 from uav_domain_experts.datasets.store import Dataset, Record
+from uav_domain_experts.sources.photo_frames import read_photo
 
 _UNMOVED_PX = 0.51
 """Some tools save whole pixels."""
+_SAME_PICTURE_BITS = 12
+"""A stretched or recompressed copy differs in a few bits of its hash, and another view in half."""
 
 
 @dataclass(slots=True)
@@ -128,7 +132,7 @@ def _paired(
         for stem in (unique_stem(record), own_stem(record), Path(record.image or "").stem):
             by_stem[stem].add(record)
     seen: set[Record] = set()
-    for drawn in (entry.record for entry in found.entries):
+    for drawn, image in ((entry.record, entry.image) for entry in found.entries):
         if drawn.labels is None:
             continue
         matches = by_stem[own_stem(drawn)]
@@ -141,8 +145,27 @@ def _paired(
         sizes = [f"{each.width}x{each.height}" for each in (drawn, record) if each.width]
         if len(set(sizes)) > 1:
             raise DatasetError(f"{source}: {drawn.name} was labelled at {sizes[0]}, not {sizes[1]}")
+        if isinstance(image, Path) and _shows_something_else(image, dataset, record):
+            raise DatasetError(
+                f"{image} is another picture than {dataset.root} has under that name: "
+                "read the labels into the dataset that they were handed out from"
+            )
         seen.add(record)
         yield record, own_stem(drawn), drawn.labels
+
+
+def _shows_something_else(path: Path, dataset: Dataset, record: Record) -> bool:
+    """Cameras reuse names and a merge renumbers frames, so a name alone can mislead."""
+    if record.image is None:
+        return False
+    try:
+        theirs, ours = read_photo(path), dataset.read_encoded(record)
+        return (
+            theirs.data != ours.data
+            and distance(phash(theirs.decode()), phash(ours.decode())) > _SAME_PICTURE_BITS
+        )
+    except ImageError:
+        return False
 
 
 def _origins(labels: Labels, earlier: Labels) -> NDArray[np.int64]:
