@@ -112,3 +112,14 @@ def test_a_folder_that_holds_a_dataset_is_not_taken_for_photos(tmp_path):
     make(tmp_path / "flight" / "dataset", [Record()])
     with pytest.raises(DatasetError, match="holds the dataset"):
         imported(tmp_path / "flight", tmp_path / "d")
+
+
+def test_labels_are_not_doubled_when_their_images_come_later(tmp_path):
+    record = Record(name="a.jpg", flight="f", labels=Labels.of([[0, 0, 4, 4]], [0]))
+    bare = make(tmp_path / "bare", [(record, None)])
+    whole = make(tmp_path / "whole", [(record, field(1))])
+    before = snapshot(bare.root)
+    with pytest.raises(DatasetError, match=r"a\.jpg is there already without its image"):
+        imported(whole.root, bare.root, append=True)
+    assert snapshot(bare.root) == before
+    assert merge_datasets([whole.root, bare.root], tmp_path / "both").frames == 1

@@ -81,9 +81,15 @@ class Destination:
         """Cameras reuse names, so the bytes decide. Without any, the flight and split do."""
         for other in self._known.get((record.name, record.stamp_ns), ()):
             if image is None or other.image is None:
-                if image is None and (other.flight, other.split) == (record.flight, record.split):
-                    return other
-            elif self._present.read_encoded(other).data == image.data:
+                if (other.flight, other.split) != (record.flight, record.split):
+                    continue
+                if image is not None:
+                    raise DatasetError(
+                        f"{record.name} is there already without its image, which cannot be "
+                        "added later: use a new folder, and bring the frames with images first"
+                    )
+                return other
+            if self._present.read_encoded(other).data == image.data:
                 return other
         return None
 
