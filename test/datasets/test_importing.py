@@ -123,3 +123,13 @@ def test_labels_are_not_doubled_when_their_images_come_later(tmp_path):
         imported(whole.root, bare.root, append=True)
     assert snapshot(bare.root) == before
     assert merge_datasets([whole.root, bare.root], tmp_path / "both").frames == 1
+
+
+def test_a_corrected_altitude_is_not_dropped_in_silence(tmp_path):
+    card = write_files(tmp_path / "card", {"a.jpg": jpeg().data, "log.csv": CSV})
+    imported(card, tmp_path / "d")
+    assert imported(card, tmp_path / "d", append=True)[1].notes == []
+    write_files(card, {"log.csv": CSV.replace("40", "45")})
+    dataset, report = imported(card, tmp_path / "d", append=True)
+    assert dataset.records[0].state.altitude_m == 40
+    assert "1 frames were there with another altitude" in report.notes[0]

@@ -1,5 +1,6 @@
 """Where an import goes: a new dataset, or the end of one that exists."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from uav_domain_experts.core.errors import DatasetError
 from uav_domain_experts.core.files import staged
+from uav_domain_experts.core.flight import FlightState
 from uav_domain_experts.datasets.schema import same_labels
 from uav_domain_experts.datasets.store import (
     Dataset,
@@ -47,6 +49,7 @@ class Destination:
         self.remember(present.all_records)
         self.relabelled: list[Record] = []
         self.conflicts = 0
+        self.other_states = 0
 
     def remember(self, stored: Iterable[Record]) -> None:
         self._writer.wait()
@@ -57,6 +60,7 @@ class Destination:
         report = self._report
         if twin := self._twin(record, image):
             report.already_there += 1
+            self.other_states += _would_change(twin.state, record.state)
             labels = self._writer.numbered(record.labels)
             if labels is not None and not same_labels(labels, twin.labels):
                 if twin.is_checked:
@@ -94,6 +98,17 @@ class Destination:
         return None
 
 
+def _would_change(stored: FlightState, brought: FlightState) -> bool:
+    return any(
+        new is not None and (old is None or not math.isclose(old, new, abs_tol=0.01))
+        for old, new in (
+            (stored.altitude_m, brought.altitude_m),
+            (stored.pitch_deg, brought.pitch_deg),
+            (stored.night, brought.night),
+        )
+    )
+
+
 @contextmanager
 def open_destination(
     root: Path,
@@ -128,6 +143,11 @@ def open_destination(
     if destination.conflicts:
         problems.report(
             f"{destination.conflicts} frames were there with other checked labels, which are kept"
+        )
+    if destination.other_states:
+        problems.report(
+            f"{destination.other_states} frames were there with another altitude, pitch or light, "
+            "which is kept: to correct it, import into a new folder"
         )
     if class_names and protocol != present.protocol:
         problems.report(f"{root} is still scored by the rules of {present.protocol}")
