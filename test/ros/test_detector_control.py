@@ -74,7 +74,7 @@ def test_parameters_have_descriptions_and_ranges(peer, blob_bundle):
     for each in described:
         kind = LiveSettings.model_fields[each.name].annotation
         assert each.description
-        assert each.read_only == (each.name not in CHANGEABLE_IN_FLIGHT)
+        assert each.read_only == (each.name not in (*CHANGEABLE_IN_FLIGHT, "look_at_id"))
         assert bool(each.floating_point_range) == (kind in (float, float | None))
         assert bool(each.integer_range) == (kind is int)
 
@@ -82,9 +82,8 @@ def test_parameters_have_descriptions_and_ranges(peer, blob_bundle):
 def test_the_config_file_holds_the_defaults_and_the_manual_every_parameter():
     config = yaml.safe_load((ROOT / "config" / "detector.yaml").read_text())
     assert LiveSettings(**config["/**"]["ros__parameters"]) == LiveSettings()
-    manual = "".join(
-        (ROOT / "docs" / f"{n}.md").read_text() for n in ("detector-node", "telemetry")
-    )
+    pages = ("detector-node", "telemetry", "sightings")
+    manual = "".join((ROOT / "docs" / f"{page}.md").read_text() for page in pages)
     assert [name for name in LiveSettings.model_fields if f"`{name}`" not in manual] == []
 
 
