@@ -37,7 +37,7 @@ def _quality_focal(logits: Tensor, wanted: Tensor) -> Tensor:
 def dense_loss(predictions: Tensor, targets: Targets, stride: int) -> Tensor:
     """Quality focal loss and GIoU, with task-aligned assignment among the cells near each box."""
     batch, channels, rows, columns = predictions.shape
-    logits, offsets = predictions.flatten(2).split([channels - 4, 4], dim=1)
+    logits, offsets = torch.split(predictions.flatten(2), [channels - 4, 4], dim=1)
     logits = logits.flatten(1)
     cells, centres, eligible = _nearby_cells(targets, rows, columns, stride)
     slots = (targets.class_ids[..., None] * (rows * columns) + cells).flatten(1)

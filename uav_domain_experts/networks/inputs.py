@@ -20,8 +20,8 @@ class Normalise(nn.Module):
 def encode_flight(flight: Tensor) -> Tensor:
     """Values of about unit size that are zero where unknown, with flags for which are known."""
     known = (flight > UNKNOWN / 2).to(flight.dtype)
-    altitude_m, pitch_deg, night = flight.split(1, dim=1)
-    has_altitude, has_pitch, has_light = known.split(1, dim=1)
+    altitude_m, pitch_deg, night = torch.split(flight, 1, dim=1)
+    has_altitude, has_pitch, has_light = torch.split(known, 1, dim=1)
     height = 2 * torch.log(altitude_m.clamp(min=1) / 90)
     slant = -2 * torch.log(torch.sin(pitch_deg.clamp(min=5) * (math.pi / 180)))
     has_range = has_altitude * has_pitch

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import yaml
 from pydantic import ValidationError
@@ -20,7 +20,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 class _Loader(yaml.SafeLoader):
     """Leaves scalars as text for the schema to read, so `2021-01-15` and `007` stay names."""
 
-    yaml_implicit_resolvers: ClassVar[dict[str, list[Any]]] = {  # type: ignore[misc]
+    yaml_implicit_resolvers = {
         first: [each for each in resolvers if each[0].endswith(":null")]
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }

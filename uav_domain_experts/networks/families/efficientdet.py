@@ -102,7 +102,7 @@ class EfficientDetD0(Network):
             filter_valid=False,
         )
         excused = torch.stack([targets.excuses(row, _swapped(anchors.boxes)) for row in images])
-        masks = excused.split([level[0].numel() for level in classes], dim=1)  # type: ignore[no-untyped-call]
+        masks = torch.split(excused, [level[0].numel() for level in classes], dim=1)
         for level, mask in zip(classes, masks, strict=True):
             level.masked_fill_((level == _BACKGROUND) & mask.reshape(level.shape), _IGNORED)
         # The criterion divides by one more than the count that it is given.

@@ -5,6 +5,7 @@ Proposals and pooling are written here, with fixed counts, so that they export t
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import timm
 import torch
@@ -147,7 +148,7 @@ class FasterRcnn(Network):
         super().__init__(variant, class_count, channels, pretrained)
         name, width = _BACKBONES[variant.removesuffix("-fpn")]
         strides = (4, 8, 16, 32) if variant.endswith("-fpn") else (16,)
-        net = timm.create_model(
+        net: Any = timm.create_model(
             name, pretrained, in_chans=channels, output_stride=strides[-1], features_only=True
         )
         stem = nn.Sequential(Normalise(), net.conv1, net.bn1, net.act1, net.maxpool)

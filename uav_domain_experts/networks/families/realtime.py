@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import timm
 import torch
 from timm.models.byobnet import RepVggBlock
-from timm.utils import reparameterize_model
+from timm.utils.model import reparameterize_model
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -53,7 +54,7 @@ def _blocks(inputs: int, outputs: int, depth: int, stride: int = 1) -> nn.Sequen
 def _backbone(size: Size, channels: int, pretrained: bool) -> tuple[list[nn.Module], list[int]]:
     """Four stages, at strides 4 to 32, and the widths of the last three."""
     if isinstance(size.backbone, str):
-        net = timm.create_model(
+        net: Any = timm.create_model(
             size.backbone, pretrained=pretrained, in_chans=channels, features_only=True
         )
         first = nn.Sequential(Normalise(), net.conv_stem, net.bn1, net.act1, net.blocks[0])
