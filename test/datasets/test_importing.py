@@ -13,9 +13,11 @@ from support.datasets import (
 )
 
 from uav_domain_experts.core.errors import DatasetError, SettingError, SourceError
+from uav_domain_experts.core.flight import FlightState
 from uav_domain_experts.datasets.dedupe import dedupe
 from uav_domain_experts.datasets.importing import merge_datasets
 from uav_domain_experts.datasets.store import Dataset, Labels, Record
+from uav_domain_experts.sources.options import SourceOptions
 from uav_domain_experts.sources.video import VideoWriter
 
 CSV = "file,altitude_m,pitch_deg\na.jpg,40,60\n"
@@ -133,3 +135,11 @@ def test_a_corrected_altitude_is_not_dropped_in_silence(tmp_path):
     dataset, report = imported(card, tmp_path / "d", append=True)
     assert dataset.records[0].state.altitude_m == 40
     assert "1 frames were there with another altitude" in report.notes[0]
+
+
+@pytest.mark.parametrize("asked", [{"every_s": 2}, {"given": FlightState(30.0)}, {"focal_px": 900}])
+def test_options_that_copying_a_dataset_would_ignore_are_refused(tmp_path, asked):
+    dataset = make(tmp_path / "a", [Record()])
+    with pytest.raises(SettingError, match="copied as it is"):
+        imported(dataset.root, tmp_path / "b", source=SourceOptions(**asked))
+    assert not (tmp_path / "b").exists()

@@ -47,6 +47,7 @@ def import_dataset(
             raise DatasetError(f"{path} does not exist")
     format = options.format or _recognised(source)
     if format == "dataset":
+        _check_nothing_overrides(source, options)
         return merge_datasets(
             [source], destination, append=options.append, flight=options.flight, progress=progress
         )
@@ -56,6 +57,15 @@ def import_dataset(
     from uav_domain_experts.datasets.label_import import import_labels
 
     return import_labels(source, destination, format, options, progress)
+
+
+def _check_nothing_overrides(source: Path, options: ImportOptions) -> None:
+    plain = SourceOptions(telemetry=options.source.telemetry)
+    if options.source != plain or options.images or options.domains or options.image_size:
+        raise SettingError(
+            f"{source} is a dataset, which is copied as it is: options such as --altitude and "
+            "--every are for its original source"
+        )
 
 
 def _recognised(source: Path) -> ImportFormat | None:
