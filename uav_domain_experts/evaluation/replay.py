@@ -95,7 +95,7 @@ class Replay:
                     if save:
                         save(published, located)
             pipeline.survey.settle()
-            flown.unplaced = pipeline.survey.view and pipeline.survey.view.lacks()
+            flown.unplaced = pipeline.survey.view.lacks() if pipeline.survey.view else None
             if not flown.run.frames:
                 cause = f": {self.bag.problems[-1]}" if self.bag.problems else ""
                 raise SourceError(f"no frame of {self.bag.path} could be judged{cause}")

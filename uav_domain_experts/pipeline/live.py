@@ -43,7 +43,15 @@ class LiveSettings(ChartSettings, PipelineSettings):
     autostart: bool = Field(default=True, description="Configure and activate at the start.")
 
 
-CHANGEABLE_IN_FLIGHT = ("model", "threshold", "backend", "threads", "black_hot", "use_class_names")
+CHANGEABLE_IN_FLIGHT = (
+    "model",
+    "threshold",
+    "backend",
+    "threads",
+    "black_hot",
+    "use_class_names",
+    "look_at_id",
+)
 
 
 def detector_for(settings: LiveSettings, running: Detector | None = None) -> Detector:

@@ -100,9 +100,7 @@ class DetectorNode(ManagedNode):
 
     def __init__(self) -> None:
         super().__init__("detector_node")
-        self.settings = parameters.declare(
-            self, LiveSettings, (*CHANGEABLE_IN_FLIGHT, "look_at_id")
-        )
+        self.settings = parameters.declare(self, LiveSettings, CHANGEABLE_IN_FLIGHT)
         self._detector: Detector | None = None
         self._flight: _Flight | None = None
         self._results = ResultPublishers(self)

@@ -105,7 +105,7 @@ def _lateness_s(view: Viewpoint, errors: ErrorBudget) -> float:
 
 def _vertical_variance(view: Viewpoint, errors: ErrorBudget, north_east_m: Floats) -> Floats:
     """The ground's level is known below the drone, or else only at home, near the origin."""
-    if view.state.altitude_reference == "ground":
+    if view.north_east_m and view.state.altitude_reference == "ground":
         error_m, away = errors.height_error_m, north_east_m - view.north_east_m
     else:
         error_m, away = errors.home_height_error_m, north_east_m

@@ -27,7 +27,9 @@ def footprint(view: Viewpoint, pixel_m: float) -> Floats | None:
     if not view.sees_ground:
         return None
     camera, height_m = view.camera, view.state.altitude_m
-    assert camera and height_m and view.rotation is not None, "it sees the ground"
+    assert camera and height_m and view.north_east_m and view.rotation is not None, (
+        "it sees the ground"
+    )
     rays = optics.cast(camera, view.rotation, _BORDER * (camera.width, camera.height))
     least_down = max(height_m / (pixel_m * camera.focal_px), _LEAST_SINK)
     if rays[:, 2].min() < least_down:
