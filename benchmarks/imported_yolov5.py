@@ -52,10 +52,12 @@ def main(checkout: Path, folder: Path) -> int:
     def theirs(frame: Image) -> Detections:
         outputs = session(prepared(frame))
         (rows,) = non_max_suppression(outputs, THRESHOLD - MAX_SCORE_GAP, max_det=500)
-        # Left to itself, it takes off half of an odd padding, where letterbox put on whole pixels.
-        gain = 640 / max(frame.shape)
-        padding = [(640 - round(side * gain)) // 2 for side in frame.shape[1::-1]]
-        xyxy = scale_boxes((640, 640), rows[:, :4], frame.shape, ((gain, gain), padding))
+        # Left to itself, scale_boxes forgets that letterbox rounded the size and the padding.
+        whole = torch.tensor(frame.shape[1::-1])
+        size = (whole * 640 / whole.max()).round()
+        placed = ((1, 1), ((640 - size) // 2).tolist())
+        xyxy = scale_boxes((640, 640), rows[:, :4], size.flip(0).tolist(), placed)
+        xyxy *= (whole / size).repeat(2)
         return visible(xyxy.numpy(), rows[:, 4].numpy(), rows[:, 5].numpy(), frame)
 
     bundle = import_models([folder / "yolov5n.onnx"], folder / "bundle").bundle
