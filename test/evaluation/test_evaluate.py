@@ -6,7 +6,7 @@ import pytest
 from support.blob_model import SCORES, blob_image, write_blob_bundle
 from support.labelled_blobs import FRAMES, blob_frame, perfect_results, write_dataset, write_json
 
-from uav_domain_experts.datasets.store import Labels
+from uav_domain_experts.datasets.store import Dataset, Labels
 
 HALF, TWO_THIRDS = 100 * 51 / 101, 100 * 67 / 101
 
@@ -273,3 +273,13 @@ def test_a_dataset_that_cannot_be_scored_says_why(
 
 def test_something_to_score_must_be_named(command, dataset):
     assert "--model" in command("evaluate", dataset).err
+
+
+def test_results_numbered_for_another_source_are_refused(command, dataset, tmp_path):
+    first, second = Dataset.open(dataset).records[:2]
+    box = {"image_id": first.id, "category_id": 1, "bbox": [0, 0, 9, 9], "score": 0.5}
+    for record, code in ((first, 0), (second, 1)):
+        write_json(tmp_path / "r.json", [box | {"file_name": record.name}])
+        done = command("evaluate", dataset, "--detections", tmp_path / "r.json")
+        assert done.code == code
+    assert "numbered for another source" in done.err

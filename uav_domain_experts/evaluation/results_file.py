@@ -23,6 +23,7 @@ class _Result(Fields):
     category_id: int
     bbox: tuple[_Place, _Place, _Length, _Length]
     score: float
+    file_name: str | None = None
 
 
 class _Results(Fields):
@@ -50,6 +51,7 @@ class ResultsFile:
                 self._named.setdefault(name, set()).add(record)
         image_ids = dict.fromkeys(result.image_id for result in self._results)
         self._records = {image_id: self._record(image_id) for image_id in image_ids}
+        self._check_names()
         self.splits = {record.split for record in self._records.values()}
 
     def _record(self, image_id: int | str) -> Record:
@@ -63,6 +65,17 @@ class ResultsFile:
                 "`uav-experts dataset export --format coco` shows the ids"
             )
         return found.pop()
+
+    def _check_names(self) -> None:
+        """Results for a folder of photos are numbered from 1, which may be other frames' ids."""
+        for image_id, name in dict.fromkeys((r.image_id, r.file_name) for r in self._results):
+            record = self._records[image_id]
+            if name in self._named and record not in self._named[name]:
+                raise EvaluationError(
+                    f"{self.path} was numbered for another source: its image {image_id} is {name}, "
+                    f"and that of {self._dataset.root} is {record.name}. Detect in the dataset "
+                    "itself, or in its COCO export"
+                )
 
     def run(self, name: str, records: Sequence[Record]) -> Run:
         """Frames that the file does not mention are those in which it found nothing."""
