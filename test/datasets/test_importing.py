@@ -49,7 +49,8 @@ def test_appending_must_be_asked_for_and_adds_only_what_is_new(tmp_path):
     imported(first, tmp_path / "d")
     with pytest.raises(DatasetError, match="--append"):
         imported(second, tmp_path / "d")
-    imported(second, tmp_path / "d", append=True)
+    _, report = imported(second, tmp_path / "d", append=True)
+    assert "join the flight DCIM" in report.notes[0]
     dataset, report = imported(first, tmp_path / "d", append=True)
     assert (report.frames, report.already_there) == (0, 1)
     assert [dataset.read_encoded(r).data for r in dataset.records] == [jpeg(1).data, jpeg(2).data]

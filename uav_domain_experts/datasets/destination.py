@@ -46,15 +46,18 @@ class Destination:
         self._present = present
         self._report = report
         self._known: dict[tuple[str, int | None], list[Record]] = defaultdict(list)
+        self._flights: set[str] = set()
         self.remember(present.all_records)
         self.relabelled: list[Record] = []
         self.conflicts = 0
         self.other_states = 0
+        self.joined_flights: set[str] = set()
 
     def remember(self, stored: Iterable[Record]) -> None:
         self._writer.wait()
         for record in stored:
             self._known[record.name, record.stamp_ns].append(record)
+            self._flights.add(record.flight)
 
     def add(self, record: Record, image: EncodedImage | None) -> Record:
         report = self._report
@@ -69,6 +72,8 @@ class Destination:
                     self.relabelled.append(replace(twin, labels=labels))
             return twin
         stored = self._writer.add(record, image)
+        if record.flight in self._flights:
+            self.joined_flights.add(record.flight)
         report.frames += 1
         report.labelled += record.labels is not None
         report.objects += record.object_count
@@ -148,6 +153,11 @@ def open_destination(
         problems.report(
             f"{destination.other_states} frames were there with another altitude, pitch or light, "
             "which is kept: to correct it, import into a new folder"
+        )
+    if destination.joined_flights and not report.already_there:
+        problems.report(
+            f"The new frames join the flight {min(destination.joined_flights)} that was there, and "
+            "`split` keeps a flight together. To keep flights apart, import with --flight NAME"
         )
     if class_names and protocol != present.protocol:
         problems.report(f"{root} is still scored by the rules of {present.protocol}")
