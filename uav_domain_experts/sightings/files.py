@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from uav_domain_experts.core.files import staged
+from uav_domain_experts.core.files import staged, sync_folder
 from uav_domain_experts.sightings import geojson, kml
 from uav_domain_experts.sightings.register import Sighting
 from uav_domain_experts.sightings.survey import Chart
@@ -16,11 +16,7 @@ def replace_durably(path: Path, content: bytes) -> None:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
-    descriptor = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    sync_folder(path.parent)
 
 
 class _Written(NamedTuple):
