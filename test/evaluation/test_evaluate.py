@@ -283,3 +283,9 @@ def test_results_numbered_for_another_source_are_refused(command, dataset, tmp_p
         done = command("evaluate", dataset, "--detections", tmp_path / "r.json")
         assert done.code == code
     assert "numbered for another source" in done.err
+
+
+def test_a_class_is_found_in_any_case_and_before_a_model_runs(command, dataset, blob_bundle):
+    start = "evaluate", dataset, "--model", blob_bundle, "--class"
+    assert command(*start, "Person", "--json").json["suggestions"][0]["goal"].endswith("for person")
+    assert "Running" not in command(*start, "boat").err

@@ -14,7 +14,7 @@ from uav_domain_experts.evaluation.falsify import parse_falsehood
 from uav_domain_experts.evaluation.gate import Baseline, find_regressions
 from uav_domain_experts.evaluation.protocols import protocol_named
 from uav_domain_experts.evaluation.results_file import ResultsFile
-from uav_domain_experts.evaluation.runs import ClassJoin, check_renames, run_model
+from uav_domain_experts.evaluation.runs import ClassJoin, check_renames, class_called, run_model
 from uav_domain_experts.evaluation.selection import (
     choose_frames,
     seen_in_training,
@@ -98,6 +98,10 @@ def evaluate(
     """
     names, model_count = candidates.names(), len(candidates.detectors)
     protocol_named(criteria.protocol)
+    if criteria.class_name is not None and criteria.protocol != "uavdt":  # It merges the classes.
+        criteria = replace(
+            criteria, class_name=class_called(criteria.class_name, dataset.class_names)
+        )
     if gate:
         gate.check_usable(len(names), criteria.protocol)
     falsehoods = [parse_falsehood(text) for text in candidates.telemetry]

@@ -121,6 +121,14 @@ def check_renames(renames: Mapping[str, str], detectors: Sequence[Detector]) -> 
             raise SettingError(f"no model has a class {name!r}: {', '.join(known.values())}")
 
 
+def class_called(name: str, class_names: Sequence[str]) -> str:
+    """The labels' own spelling of `name`."""
+    for each in (name, *class_names):
+        if each in class_names and _plain(each) == _plain(name):
+            return each
+    raise SettingError(f"no class is called {name!r}: they are {', '.join(class_names)}")
+
+
 def _plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name).casefold()
 
