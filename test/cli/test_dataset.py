@@ -2,10 +2,11 @@ import json
 
 import pytest
 from support.blob_model import blob_image
-from support.datasets import make, varied_records, write_files
+from support.datasets import make, snapshot, varied_records, write_files
 from typer.testing import CliRunner
 
 from uav_domain_experts.cli.main import app
+from uav_domain_experts.core.errors import SettingError
 from uav_domain_experts.messages.codecs import encode_image
 
 
@@ -63,3 +64,13 @@ def test_the_whole_round_in_words(tmp_path, cards, blob_bundle):
 def test_stats_print_names_as_they_are(tmp_path, records):
     dataset = make(tmp_path / "d", records, ["[bold]person", "car"])
     assert "[bold]person" in run("stats", dataset.root)
+
+
+def test_a_merge_that_lacks_its_destination_changes_neither_dataset(tmp_path, cards):
+    datasets = [tmp_path / "a", tmp_path / "b"]
+    for card, dataset in zip(cards, datasets, strict=True):
+        run("import", card, dataset)
+    before = snapshot(datasets[1])
+    with pytest.raises(SettingError, match="third folder"):
+        run("merge", *datasets)
+    assert snapshot(datasets[1]) == before

@@ -10,6 +10,7 @@ from uav_domain_experts.cli import source_options as source
 from uav_domain_experts.cli.console import JsonOption, print_json, progress, remark
 from uav_domain_experts.cli.dataset_options import Axes, DatasetPath, NewFolder, OneSplit
 from uav_domain_experts.cli.sizes import parse_size
+from uav_domain_experts.core.errors import SettingError
 from uav_domain_experts.datasets.formats.names import ExportFormat, ImportFormat
 
 if TYPE_CHECKING:
@@ -104,7 +105,13 @@ def merge(
 ) -> None:
     """Join datasets. Classes are matched by name, and no frame is added twice."""
     from uav_domain_experts.datasets.importing import merge_datasets
+    from uav_domain_experts.datasets.store import is_dataset
 
+    if len(paths) == 1 and is_dataset(destination):
+        raise SettingError(
+            f"name a third folder for the result, or add {paths[0]} to {destination} with "
+            "`dataset import --append`"
+        )
     report = merge_datasets(paths, destination, progress=progress)
     if as_json:
         print_json(asdict(report))
