@@ -289,3 +289,16 @@ def test_a_class_is_found_in_any_case_and_before_a_model_runs(command, dataset, 
     start = "evaluate", dataset, "--model", blob_bundle, "--class"
     assert command(*start, "Person", "--json").json["suggestions"][0]["goal"].endswith("for person")
     assert "Running" not in command(*start, "boat").err
+
+
+def test_results_whose_classes_are_in_another_order_are_refused(command, dataset, tmp_path):
+    labelled = Dataset.open(dataset)
+    box = {"image_id": labelled.records[0].id, "bbox": [0, 0, 9, 9], "score": 0.5}
+    own = labelled.category_ids[labelled.class_names.index("person")]
+    for category, code in ((own, 0), (own + 1, 1)):
+        write_json(
+            tmp_path / "r.json", [box | {"category_id": category, "category_name": "Person"}]
+        )
+        done = command("evaluate", dataset, "--detections", tmp_path / "r.json")
+        assert done.code == code
+    assert f"its Person is category {own + 1}" in done.err

@@ -12,7 +12,7 @@ from uav_domain_experts.core.errors import EvaluationError
 from uav_domain_experts.datasets.formats.common import Fields, read_json, validate
 from uav_domain_experts.datasets.store import Dataset, Record
 from uav_domain_experts.evaluation.boxes import Found
-from uav_domain_experts.evaluation.runs import Run
+from uav_domain_experts.evaluation.runs import Run, find_class
 
 _Place = Annotated[float, Field(gt=-1e9, lt=1e9)]
 _Length = Annotated[float, Field(ge=0, lt=1e9)]
@@ -24,6 +24,7 @@ class _Result(Fields):
     bbox: tuple[_Place, _Place, _Length, _Length]
     score: float
     file_name: str | None = None
+    category_name: str | None = None
 
 
 class _Results(Fields):
@@ -51,7 +52,8 @@ class ResultsFile:
                 self._named.setdefault(name, set()).add(record)
         image_ids = dict.fromkeys(result.image_id for result in self._results)
         self._records = {image_id: self._record(image_id) for image_id in image_ids}
-        self._check_names()
+        self._check_file_names()
+        self._check_category_names()
         self.splits = {record.split for record in self._records.values()}
 
     def _record(self, image_id: int | str) -> Record:
@@ -66,15 +68,30 @@ class ResultsFile:
             )
         return found.pop()
 
-    def _check_names(self) -> None:
+    def _check_file_names(self) -> None:
         """Results for a folder of photos are numbered from 1, which may be other frames' ids."""
         for image_id, name in dict.fromkeys((r.image_id, r.file_name) for r in self._results):
             record = self._records[image_id]
             if name in self._named and record not in self._named[name]:
                 raise EvaluationError(
                     f"{self.path} was numbered for another source: its image {image_id} is {name}, "
-                    f"and that of {self._dataset.root} is {record.name}. Detect in the dataset "
-                    "itself, or in its COCO export"
+                    f"and that of {self._dataset.root} is {record.name}. "
+                    "Detect in the dataset itself"
+                )
+
+    def _check_category_names(self) -> None:
+        """So are its classes, in the model's order."""
+        dataset = self._dataset
+        categories = dict(zip(dataset.class_names, dataset.category_ids, strict=True))
+        for category, name in dict.fromkeys(
+            (r.category_id, r.category_name) for r in self._results
+        ):
+            own = find_class(name, dataset.class_names) if name else None
+            if own is not None and categories[own] != category:
+                raise EvaluationError(
+                    f"{self.path} was numbered for another source: its {name} is category "
+                    f"{category}, and that of {dataset.root} is {categories[own]}. "
+                    "Detect in the dataset itself"
                 )
 
     def run(self, name: str, records: Sequence[Record]) -> Run:

@@ -121,12 +121,17 @@ def check_renames(renames: Mapping[str, str], detectors: Sequence[Detector]) -> 
             raise SettingError(f"no model has a class {name!r}: {', '.join(known.values())}")
 
 
-def class_called(name: str, class_names: Sequence[str]) -> str:
+def find_class(name: str, class_names: Sequence[str]) -> str | None:
     """The labels' own spelling of `name`."""
-    for each in (name, *class_names):
-        if each in class_names and _plain(each) == _plain(name):
-            return each
-    raise SettingError(f"no class is called {name!r}: they are {', '.join(class_names)}")
+    if name in class_names:
+        return name
+    return next((each for each in class_names if _plain(each) == _plain(name)), None)
+
+
+def class_called(name: str, class_names: Sequence[str]) -> str:
+    if (found := find_class(name, class_names)) is None:
+        raise SettingError(f"no class is called {name!r}: they are {', '.join(class_names)}")
+    return found
 
 
 def _plain(name: str) -> str:

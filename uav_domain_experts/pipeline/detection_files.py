@@ -53,6 +53,7 @@ def write_coco_results(run: DetectionRun, path: Path) -> None:
                         "bbox": [left, top, round(right - left, 3), round(bottom - top, 3)],
                         "score": score,
                         "file_name": frame.name,
+                        "category_name": run.class_names[class_id],
                     }
                     file.write(separator + json.dumps(result))
                     separator = ",\n"
