@@ -71,7 +71,7 @@ class CropPlanner:
             self._xyxy[row, :count] = example.placement.to_input(labels.xyxy)
             self._class_ids[row, :count] = np.where(labels.ignore, 0, labels.class_ids)
             self._is_object[row, :count] = ~labels.ignore
-        self._rarity = _rarity(self._class_ids, self._is_object)
+        self._rarity = _rarity(self._class_ids, self._is_object, settings.class_balance)
         self._examples = examples
         self._weights = self._rarity.max(axis=1).clip(min=1) * [e.weight for e in examples]
         self._odds: dict[Domain, NDArray[np.float64]] = {}
@@ -160,10 +160,13 @@ class CropPlanner:
         return centre.clip(low, high)
 
 
-def _rarity(class_ids: NDArray[np.int64], is_object: NDArray[np.bool_]) -> NDArray[np.float64]:
+def _rarity(
+    class_ids: NDArray[np.int64], is_object: NDArray[np.bool_], power: float
+) -> NDArray[np.float64]:
     """For each object, 1 for the commonest class and more for rarer ones. Other rows get 0."""
     counts = np.bincount(class_ids[is_object], minlength=1).clip(min=1)
-    return np.cbrt(counts.max() / counts)[class_ids] * is_object
+    odds: NDArray[np.float64] = (counts.max() / counts) ** power
+    return odds[class_ids] * is_object
 
 
 def _floats(values: NDArray[np.float64]) -> Tensor:

@@ -63,6 +63,7 @@ class Augmentation(Section):
     crop_px: Side = 320
     zoom: tuple[PositiveFloat, PositiveFloat] = (0.55, 1.8)
     near_object_share: Fraction = 0.6
+    class_balance: Fraction = 1 / 3
     tone: float = Field(default=1.0, ge=0, le=2)
     inverted_share: Fraction = 0.0
     telemetry_noise: float = Field(default=1.0, ge=0, le=5)
