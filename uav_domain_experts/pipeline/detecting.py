@@ -130,11 +130,7 @@ def detect_source(
                 continue
             run.skipped += 1
             wrong_camera += isinstance(outcome, WrongCameraError)
-            if (
-                not run.frames
-                and wrong_camera
-                and wrong_camera in (WRONG_CAMERA_FRAMES, job.total)
-            ):
+            if not run.frames and wrong_camera and wrong_camera in (WRONG_CAMERA_FRAMES, job.total):
                 raise outcome
             run.problems.left_out(name, outcome)
         run.skipped += job.source.skipped if job.source else 0
