@@ -6,6 +6,9 @@ import pytest
 from support.blob_model import SCORES, blob_image, write_blob_bundle
 from support.labelled_blobs import FRAMES, blob_frame, perfect_results, write_dataset, write_json
 
+from uav_domain_experts.core.camera import Camera
+from uav_domain_experts.core.domains import Band, Domain
+from uav_domain_experts.core.flight import FlightState
 from uav_domain_experts.datasets.store import Dataset, Labels
 
 HALF, TWO_THIRDS = 100 * 51 / 101, 100 * 67 / 101
@@ -81,6 +84,25 @@ def test_false_telemetry_changes_the_head_and_not_the_domains(
     ).json
     assert scores["suggestions"][0]["point"]["threshold"] == pytest.approx(SCORES[head], abs=1e-3)
     assert [each["frames"] for each in scores["domains"]] == [6, 6]
+
+
+@pytest.mark.parametrize(
+    ("known", "options", "head"),
+    [
+        ({}, [], "from80m+night"),
+        ({"camera": Camera(640, 512, 8000, 8000, 320, 256)}, [], "from80m+night"),
+        ({"state": FlightState(altitude_m=60)}, [], "under80m"),
+        ({"state": FlightState(night=False)}, [], "from80m"),
+        ({}, ["--telemetry", "none"], "generalist"),
+    ],
+)
+def test_coarse_labels_pick_the_expert(command, blob_bundle, tmp_path, known, options, head):
+    record, image = blob_frame(0)
+    label = Domain(Band(low=80), night=True)
+    record = replace(record, **{"state": FlightState(), "label_domain": label, **known})
+    write_dataset(tmp_path / "coarse", [(record, image)])
+    scores = command("evaluate", "coarse", "--model", blob_bundle, "--json", *options).json
+    assert scores["suggestions"][0]["point"]["threshold"] == pytest.approx(SCORES[head], abs=1e-3)
 
 
 def test_classes_join_by_name_and_can_be_renamed(command, blob_bundle, tmp_path):

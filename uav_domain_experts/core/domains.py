@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, cast
 
 from uav_domain_experts.core.errors import SettingError
@@ -19,6 +19,9 @@ DEFAULT_EDGES: dict[AxisName, tuple[float, ...]] = {
     "light": (),
 }
 """The ranges behind the labels of VisDrone and UAVDT (Kiefer et al., Table I)."""
+
+_LABEL_ALTITUDES_M = (5.0, 100.0)
+_LABEL_PITCHES_DEG = (0.0, 90.0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +99,15 @@ class Domain:
     def covers(self, other: "Domain") -> bool:
         return self.contains(FlightState(), other)
 
+    def fill(self, state: FlightState) -> FlightState:
+        """`state`, with the middle of this coarse label on the axes where it has no number."""
+        return replace(
+            state,
+            altitude_m=_or_middle(state.altitude_m, self.altitude_m, _LABEL_ALTITUDES_M),
+            pitch_deg=_or_middle(state.pitch_deg, self.pitch_deg, _LABEL_PITCHES_DEG),
+            night=self.night if state.night is None else state.night,
+        )
+
 
 EVERYWHERE = Domain()
 
@@ -106,6 +118,13 @@ def _within(band: Band | None, value: float | None, label: Band | None, margin: 
     if value is not None:
         return band.contains(value, margin)
     return label is not None and band.covers(label)
+
+
+def _or_middle(value: float | None, band: Band | None, ends: tuple[float, float]) -> float | None:
+    if value is not None or band is None:
+        return value
+    low = max(band.limits[0], ends[0])
+    return (low + max(low, ends[1] if band.high is None else band.high)) / 2
 
 
 def narrowest(domains: Mapping[str, Domain], state: FlightState) -> str:

@@ -149,6 +149,15 @@ def scoring_threshold(detector: Detector) -> Iterator[None]:
         detector.threshold = threshold
 
 
+def _told(record: Record, falsehoods: Sequence[Falsehood]) -> tuple[FlightState, float | None]:
+    """The state and lens to give a model. As in training, no lens rescales a label's altitude."""
+    state = typical = record.label_domain.fill(record.state)
+    for falsehood in falsehoods:
+        state = falsehood(state)
+    from_label = record.state.altitude_m is None and state.altitude_m == typical.altitude_m
+    return state, None if from_label else record.focal_px
+
+
 def run_model(
     detector: Detector,
     join: ClassJoin,
@@ -168,12 +177,11 @@ def run_model(
     outcomes = []
     with scoring_threshold(detector):
         for record in progress(records, f"Running {join.model}", len(records)):
-            image, state = dataset.read_image(record), record.state
-            for falsehood in falsehoods:
-                state = falsehood(state)
+            image = dataset.read_image(record)
+            state, focal_px = _told(record, falsehoods)
             started = time.perf_counter()
             try:
-                found = detector.detect(image, state, focal_px=record.focal_px, expert=expert)
+                found = detector.detect(image, state, focal_px=focal_px, expert=expert)
             except ImageError as error:
                 raise EvaluationError(f"{record.name}: {error}") from None
             spent_ms = 1000 * (time.perf_counter() - started)
