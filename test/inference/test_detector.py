@@ -158,3 +158,20 @@ def test_flying_loads_no_torch_and_nothing_that_reports_usage():
         "print(*{'torch', 'scipy', 'openvino_telemetry'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
+
+
+def test_a_signal_is_handled_after_models_have_replaced_each_other(blob_bundle):
+    pytest.importorskip("uav_domain_experts.inference.backends.openvino")
+    script = """
+import gc, signal, sys
+from uav_domain_experts import Detector
+for _ in range(2):
+    detector = Detector.load(sys.argv[1], backend="openvino")
+    gc.collect()
+del detector
+gc.collect()
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+signal.raise_signal(signal.SIGINT)
+"""
+    done = subprocess.run([sys.executable, "-c", script, blob_bundle], capture_output=True)
+    assert (done.returncode, done.stdout) == (0, b"handled\n")

@@ -1,6 +1,7 @@
 """OpenVINO on the CPU."""
 
 import sys
+from functools import cache
 from typing import Any
 
 from uav_domain_experts.inference.backends.base import Tensors
@@ -24,6 +25,15 @@ def _import_runtime() -> Any:
 ov = _import_runtime()
 
 
+@cache
+def _shared_core() -> Any:
+    """Each core sets a signal stack, and as it ends puts back the one before, even if freed.
+
+    With a core for each model, the first Ctrl-C after a change of model could be a segfault.
+    """
+    return ov.Core()
+
+
 class OpenVinoGraph:
     def __init__(self, core: Any, onnx: bytes, config: dict[str, object]) -> None:
         compiled = core.compile_model(core.read_model(onnx), "CPU", config)
@@ -43,7 +53,7 @@ class OpenVinoGraph:
 
 class OpenVino:
     def __init__(self, threads: int) -> None:
-        self._core = ov.Core()
+        self._core = _shared_core()
         self._config = {
             "PERFORMANCE_HINT": "LATENCY",
             # Left alone, OpenVINO lowers the precision on some processors and not on others.
