@@ -70,7 +70,7 @@ def test_a_recipe_reads_as_people_type_it(tmp_path, encoding):
         ("name: !!python/name:os.getcwd ''", "as YAML"),
         ("name: ../up\ncamera: {kind: thermal}", "name: String should match"),
         (START + "seed: 1\nseed: 2", "line 4 repeats 'seed'"),
-        (START + "schedule: {step: 5}", "schedule.step: Extra"),
+        (START + "schedule: {step: 5}", "schedule.step: unknown key$"),
         (START + "schedule: {learning_rate: nan}", "finite"),
         (START + "model: {input_size: [640, 500]}", "multiple of 32"),
         (START + "augmentation: {zoom: [2, 3]}", "zoom runs from"),

@@ -18,7 +18,9 @@ def describe(error: ValidationError) -> str:
     for problem in error.errors()[:_MOST_SHOWN]:
         where = ".".join(map(str, problem["loc"]))
         what = problem["msg"].removeprefix("Value error, ")
-        if isinstance(problem["input"], str | int | float) and where:
+        if problem["type"] == "extra_forbidden":
+            what = "unknown key"
+        elif isinstance(problem["input"], str | int | float) and where:
             what += f" (found {problem['input']!r:.60})"
         problems.append(f"{where}: {what}" if where else what)
     return "; ".join(problems)
