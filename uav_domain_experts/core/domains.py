@@ -69,8 +69,8 @@ class Domain:
     @property
     def name(self) -> str:
         parts = (
-            self.altitude_m and self.altitude_m.name("m"),
-            self.pitch_deg and self.pitch_deg.name("deg"),
+            None if self.altitude_m is None else self.altitude_m.name("m"),
+            None if self.pitch_deg is None else self.pitch_deg.name("deg"),
             None if self.night is None else "night" if self.night else "day",
         )
         return "+".join(filter(None, parts)) or GENERALIST
