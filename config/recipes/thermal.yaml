@@ -20,6 +20,6 @@ augmentation:
   missing_telemetry_share: 0.15
 schedule: {steps: 5500, batch: 12, learning_rate: 0.0008, checks: 1}
 experts:
-  split: altitude@backbone
-  edges: {altitude: [85, 115]}
+  split: altitude-pitch@backbone
+  edges: {altitude: [85, 115], pitch: [65]}
   schedule: {steps: 240, learning_rate: 0.0003, checks: 2}
