@@ -54,7 +54,9 @@ def subscribe(
     raw: bool = False,
     on_lost: OnLost | None = None,
 ) -> Subscription:
-    lost = on_lost and (lambda event: on_lost(event.total_count_change))
+    lost: Callable[[Any], None] | None = (
+        (lambda event: on_lost(event.total_count_change)) if on_lost else None
+    )
     events = SubscriptionEventCallbacks(message_lost=lost, use_default_callbacks=False)
     return node.create_subscription(
         message_class, topic, callback, qos, event_callbacks=events, raw=raw

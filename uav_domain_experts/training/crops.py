@@ -68,7 +68,7 @@ class CropPlanner:
         self._is_object = np.zeros((len(examples), box_count), bool)
         for row, example in enumerate(examples):
             labels, count = example.labels, len(example.labels)
-            self._xyxy[row, :count] = example.placement.to_input(labels.xyxy)
+            self._xyxy[row, :count] = example.placement.to_input(labels.xyxy.astype(np.float32))
             self._class_ids[row, :count] = np.where(labels.ignore, 0, labels.class_ids)
             self._is_object[row, :count] = ~labels.ignore
         self._rarity = _rarity(self._class_ids, self._is_object, settings.class_balance)

@@ -89,7 +89,7 @@ def _trace(
     module: nn.Module, inputs: Mapping[str, Tensor]
 ) -> tuple[torch.onnx.ONNXProgram, dict[str, Tensor]]:
     """The module's graph, and its outputs for these inputs."""
-    module.eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    module.eval().to(memory_format=torch.contiguous_format)
     with torch.no_grad():
         outputs = module(*inputs.values())  # Also fills caches, which tracing would spoil.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -123,6 +123,6 @@ def _serialise(program: torch.onnx.ONNXProgram, weights: nn.Module) -> bytes:
         *graph.value_info,
         *graph.initializer,
     ):
-        del part.metadata_props[:]
+        part.ClearField("metadata_props")
     content: bytes = model.SerializeToString()
     return content

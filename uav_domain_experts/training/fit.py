@@ -64,7 +64,7 @@ class Fit:
         """Leave the weights of the best check in the stepper's network."""
         if processes.rank() == 0 and not self._is_over():
             first = int(self._standing.step) + 1  # Hides what a killed run plotted after its save.
-            self._board = SummaryWriter(str(self._board_folder), purge_step=first)  # type: ignore[no-untyped-call]
+            self._board = SummaryWriter(str(self._board_folder), purge_step=first)
         try:
             while not self._is_over():
                 self._train_to_check(progress)
@@ -72,7 +72,7 @@ class Fit:
                 self._save()
         finally:
             if self._board:
-                self._board.close()  # type: ignore[no-untyped-call]
+                self._board.close()
         self._stepper.network.load_state_dict(self._best)
         return self._standing
 
@@ -111,8 +111,8 @@ class Fit:
 
     def _plot(self, name: str, value: float) -> None:
         if self._board:
-            self._board.add_scalar(name, value, int(self._standing.step))  # type: ignore[no-untyped-call]
-            self._board.flush()  # type: ignore[no-untyped-call]
+            self._board.add_scalar(name, value, int(self._standing.step))
+            self._board.flush()
 
     def _is_over(self) -> bool:
         standing, schedule = self._standing, self._stepper.schedule

@@ -94,7 +94,9 @@ def _licence(folder: Path) -> str | None:
     if not (folder / _CARD).is_file():
         return None
     try:
-        stated = ModelCard(read_text(folder / _CARD), ignore_metadata_errors=True).data.license
+        stated = ModelCard(read_text(folder / _CARD), ignore_metadata_errors=True).data.get(
+            "license"
+        )
     except (ValueError, TypeError, yaml.YAMLError) as error:
         raise ModelError(f"cannot read the licence in {folder / _CARD}: {error}") from error
     return ", ".join(map(str, stated)) if isinstance(stated, list) else stated and str(stated)
@@ -113,7 +115,7 @@ class _Outputs(nn.Module):
 def _export(name: str, folder: Path, facts: Facts, path: Path) -> None:
     assert facts.size is not None
     width, height = facts.size
-    set_verbosity_error()
+    set_verbosity_error()  # type: ignore[no-untyped-call]
     try:
         model, loaded = AutoModelForObjectDetection.from_pretrained(
             folder,

@@ -110,7 +110,7 @@ def _shared_batch_norm(
 ) -> Tensor:
     variance, mean = (each.double() for each in torch.var_mean(x.float(), (0, 2, 3), correction=0))
     moments = torch.stack([mean, variance + mean.square()])
-    mean, squares = _MeanOverProcesses.apply(moments)  # type: ignore[no-untyped-call]
+    mean, squares = _MeanOverProcesses.apply(moments)
     mean, variance = mean.float(), (squares - mean.square()).float()
     samples = count() * x.numel() // x.shape[1]
     with torch.no_grad():

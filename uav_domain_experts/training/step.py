@@ -64,11 +64,12 @@ class Stepper:
             self._objective = DistributedDataParallel(self._objective)
         self.rate, self._blend, self.loss = (torch.zeros((), device=self._device) for _ in range(3))
         trained = [p for p in network.parameters() if p.requires_grad]
+        groups: list[dict[str, object]] = [
+            {"params": [p for p in trained if p.ndim > 1]},
+            {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
+        ]
         self._optimiser = torch.optim.AdamW(
-            [
-                {"params": [p for p in trained if p.ndim > 1]},
-                {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
-            ],
+            groups,
             lr=self.rate,
             weight_decay=schedule.weight_decay,
             fused=True,

@@ -74,7 +74,7 @@ class Examination:
         self.close()
         image = None
         with suppress(ImageError):  # The model's check has the cause.
-            image = self._latest_image and decode_image(self._latest_image)
+            image = decode_image(self._latest_image) if self._latest_image else None
         return [
             *self._check_camera(graph, fast_dds, now_ns),
             *self._check_autopilot(graph, now_ns),
