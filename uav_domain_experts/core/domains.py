@@ -20,8 +20,9 @@ DEFAULT_EDGES: dict[AxisName, tuple[float, ...]] = {
 }
 """The ranges behind the labels of VisDrone and UAVDT (Kiefer et al., Table I)."""
 
-_LABEL_ALTITUDES_M = (5.0, 100.0)
-_LABEL_PITCHES_DEG = (0.0, 90.0)
+LABEL_ALTITUDES_M = (5.0, 100.0)
+LABEL_PITCHES_DEG = (0.0, 90.0)
+"""Where the open side of a coarse label is taken to end."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +50,11 @@ class Band:
 
     def covers(self, other: "Band") -> bool:
         return self.limits[0] <= other.limits[0] and other.limits[1] <= self.limits[1]
+
+    def span(self, ends: tuple[float, float]) -> tuple[float, float]:
+        """Finite limits, starting no lower than `ends` does, and with its top for an open one."""
+        low = max(self.limits[0], ends[0])
+        return low, max(low, ends[1] if self.high is None else self.high)
 
     def name(self, unit: str) -> str:
         if self.low is None:
@@ -103,8 +109,8 @@ class Domain:
         """`state`, with the middle of this coarse label on the axes where it has no number."""
         return replace(
             state,
-            altitude_m=_or_middle(state.altitude_m, self.altitude_m, _LABEL_ALTITUDES_M),
-            pitch_deg=_or_middle(state.pitch_deg, self.pitch_deg, _LABEL_PITCHES_DEG),
+            altitude_m=_or_middle(state.altitude_m, self.altitude_m, LABEL_ALTITUDES_M),
+            pitch_deg=_or_middle(state.pitch_deg, self.pitch_deg, LABEL_PITCHES_DEG),
             night=self.night if state.night is None else state.night,
         )
 
@@ -123,8 +129,7 @@ def _within(band: Band | None, value: float | None, label: Band | None, margin: 
 def _or_middle(value: float | None, band: Band | None, ends: tuple[float, float]) -> float | None:
     if value is not None or band is None:
         return value
-    low = max(band.limits[0], ends[0])
-    return (low + max(low, ends[1] if band.high is None else band.high)) / 2
+    return sum(band.span(ends)) / 2
 
 
 def narrowest(domains: Mapping[str, Domain], state: FlightState) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from uav_domain_experts.core.domains import Band, Domain
+from uav_domain_experts.core.domains import LABEL_ALTITUDES_M, LABEL_PITCHES_DEG, Band, Domain
 from uav_domain_experts.core.flight import FlightState
 from uav_domain_experts.inference.manifest import TelemetryUse
 from uav_domain_experts.training.examples import Example
@@ -22,8 +22,6 @@ ALTITUDE, PITCH, NIGHT = range(3)
 _ALTITUDE_NOISE = 0.06
 _PITCH_NOISE_DEG = 3.0
 _PITCH_MARGIN_DEG = 5.0
-_LABEL_ALTITUDES_M = (5.0, 100.0)
-_LABEL_PITCHES_DEG = (0.0, 90.0)
 
 
 def spans(examples: Sequence[Example]) -> tuple[States, States]:
@@ -34,8 +32,8 @@ def spans(examples: Sequence[Example]) -> tuple[States, States]:
         night = label.night if state.night is None else state.night
         rows.append(
             (
-                _span(state.altitude_m, label.altitude_m, _LABEL_ALTITUDES_M, (1, math.inf)),
-                _span(state.pitch_deg, label.pitch_deg, _LABEL_PITCHES_DEG, (0, 90)),
+                _span(state.altitude_m, label.altitude_m, LABEL_ALTITUDES_M, (1, math.inf)),
+                _span(state.pitch_deg, label.pitch_deg, LABEL_PITCHES_DEG, (0, 90)),
                 (night, night),
             )
         )
@@ -48,10 +46,7 @@ def _span(
 ) -> tuple[float, float]:
     if value is not None and sane[0] <= value <= sane[1]:
         return value, value
-    if band is None:
-        return math.nan, math.nan
-    low = ends[0] if band.low is None else max(band.low, ends[0])
-    return low, max(low, ends[1] if band.high is None else band.high)
+    return (math.nan, math.nan) if band is None else band.span(ends)
 
 
 def seen_values(
