@@ -68,7 +68,8 @@ class Bundle:
                 f"{self.path / name} does not match its sha256 in {MANIFEST}: it is damaged or "
                 "was changed. Copy the bundle again"
             )
-        if name in self.manifest.graphs and not is_self_contained(content):
+        is_graph = name in (*self.manifest.graphs, *self.manifest.int8.values())
+        if is_graph and not is_self_contained(content):
             raise ModelError(
                 f"{self.path / name} is damaged or keeps tensors in other files, which a bundle's "
                 "graphs may not do: `uav-experts model import` takes them in"

@@ -30,10 +30,25 @@ def decode(
     placement: Placement,
 ) -> Detections:
     """The boxes that score at least `threshold`, best first."""
+    found = candidates(outputs, decoder, class_count, threshold, placement.input_size)
+    return finish(found, decoder, placement)
+
+
+def candidates(
+    outputs: Outputs,
+    decoder: Decoder,
+    class_count: int,
+    threshold: float,
+    input_size: tuple[int, int],
+) -> Detections:
+    """The boxes that score at least `threshold`, in pixels of the input and in no order."""
     if isinstance(decoder, DenseDecoder):
-        found = _dense_candidates(outputs[decoder.tensor], decoder.stride, class_count, threshold)
-    else:
-        found = table_candidates(outputs, decoder, class_count, threshold, placement.input_size)
+        return _dense_candidates(outputs[decoder.tensor], decoder.stride, class_count, threshold)
+    return table_candidates(outputs, decoder, class_count, threshold, input_size)
+
+
+def finish(found: Detections, decoder: Decoder, placement: Placement) -> Detections:
+    """The candidates without their duplicates, in the source image's pixels and best first."""
     if isinstance(decoder, DenseDecoder | AnchorsDecoder):
         found = found.select(_suppress(found, decoder.nms_iou))
     else:

@@ -1,8 +1,7 @@
 """The Detector: an image and a flight state in, boxes out."""
 
 import threading
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,14 +9,14 @@ import numpy as np
 
 from uav_domain_experts.core.detections import Detections
 from uav_domain_experts.core.domains import Domain, narrowest
-from uav_domain_experts.core.errors import ModelError, SettingError, WrongCameraError
+from uav_domain_experts.core.errors import SettingError, WrongCameraError
 from uav_domain_experts.core.flight import FlightState
 from uav_domain_experts.core.pixels import Image, is_colour, to_uint8
 from uav_domain_experts.inference import preprocess
-from uav_domain_experts.inference.backends.base import Backend, Graph
-from uav_domain_experts.inference.backends.choice import open_backend
+from uav_domain_experts.inference.backends.base import blaming
+from uav_domain_experts.inference.backends.choice import open_runner
 from uav_domain_experts.inference.bundle import DEFAULT_MODEL, Bundle
-from uav_domain_experts.inference.decode import decode
+from uav_domain_experts.inference.decode import finish
 from uav_domain_experts.inference.preprocess import Placement
 
 RECOMMENDED_COLOUR_MODEL = "ustc-community/dfine-small-coco"
@@ -34,6 +33,7 @@ class Detector:
         bundle: Bundle,
         *,
         backend: str = "auto",
+        precision: str = "auto",
         threshold: float | None = None,
         threads: int | None = None,
         black_hot: bool = False,
@@ -44,11 +44,12 @@ class Detector:
         self.experts: Mapping[str, Domain] = {e.name: e.domain for e in manifest.experts}
         self.threshold = manifest.threshold if threshold is None else threshold
         self.black_hot = black_hot
-        self.backend, runtime = open_backend(backend, threads)
+        self._runner = open_runner(bundle, backend, precision, threads)
+        self.backend = self._runner.backend
+        self.device = self._runner.device
+        self.precision = self._runner.precision
         self._lock = threading.Lock()
-        graphs = {file: self._compile(runtime, file) for file in manifest.graphs}
-        self._trunk = graphs[manifest.trunk] if manifest.trunk else None
-        self._heads = {name: graphs[file] for name, file in manifest.heads.items()}
+        self._heads = tuple(manifest.heads)
         # A model that cannot run fails here and not in flight, and no head is slow on first use.
         blank = np.zeros((manifest.image.height, manifest.image.width), np.uint8)
         for name in self._heads:
@@ -60,6 +61,7 @@ class Detector:
         name_or_path: str | Path = DEFAULT_MODEL,
         *,
         backend: str = "auto",
+        precision: str = "auto",
         threshold: float | None = None,
         threads: int | None = None,
         black_hot: bool = False,
@@ -67,11 +69,17 @@ class Detector:
         """Load a shipped bundle by name, or a bundle's folder.
 
         `threshold` defaults to the bundle's own, and `threads` to the cores at hand, up to four.
-        `black_hot` says that the camera shows warm things dark.
+        `black_hot` says that the camera shows warm things dark. `precision` is `float32`,
+        `float16` or `int8`, and `auto` leaves it to the backend.
         """
         bundle = Bundle.open(name_or_path)
         return cls(
-            bundle, backend=backend, threshold=threshold, threads=threads, black_hot=black_hot
+            bundle,
+            backend=backend,
+            precision=precision,
+            threshold=threshold,
+            threads=threads,
+            black_hot=black_hot,
         )
 
     @property
@@ -120,17 +128,10 @@ class Detector:
 
         placement = Placement.of(image.shape, manifest.image)
         planes = preprocess.fit(image, placement, manifest.image, invert=self.black_hot)
-        tensors = {manifest.image.tensor: preprocess.image_tensor(planes, manifest.image)}
-        if manifest.telemetry.tensor:
-            tensors[manifest.telemetry.tensor] = preprocess.flight_tensor(view)
-        with self._lock, self._blaming(f"run {self.bundle.path}"):
-            if self._trunk:
-                tensors.update(self._trunk.run(tensors))
-            outputs = self._heads[expert].run(tensors)
-            found = decode(
-                outputs, manifest.decoder, len(self.class_names), self.threshold, placement
-            )
-        return replace(found, expert=expert)
+        flight = preprocess.flight_tensor(view)
+        with self._lock, blaming(self.backend, f"run {self.bundle.path}"):
+            found = self._runner.candidates(planes, flight, expert, self.threshold)
+        return replace(finish(found, manifest.decoder, placement), expert=expert)
 
     def _check_camera(self, image: Image) -> None:
         manifest = self.bundle.manifest
@@ -142,17 +143,3 @@ class Detector:
                 f"`uav-experts model fetch {RECOMMENDED_COLOUR_MODEL} --out colour`, or bring "
                 "your own with `uav-experts model import`"
             )
-
-    def _compile(self, runtime: Backend, file: str) -> Graph:
-        content = self.bundle.read(file)
-        with self._blaming(f"load {self.bundle.path / file}"):
-            return runtime.compile(content)
-
-    @contextmanager
-    def _blaming(self, action: str) -> Iterator[None]:
-        try:
-            yield
-        except KeyError as error:
-            raise ModelError(f"cannot {action}: nothing provides the tensor {error}") from error
-        except Exception as error:  # The runtimes' exceptions share no narrower base.
-            raise ModelError(f"{self.backend} cannot {action}: {error}") from error

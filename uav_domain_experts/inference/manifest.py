@@ -115,6 +115,8 @@ class Manifest(Section):
     trunk: str | None = None
     generalist: str
     experts: tuple[Expert, ...] = ()
+    int8: dict[str, str] = {}
+    """For each graph, the file of its quantised form, which has the same inputs and outputs."""
     weights: Weights | None = None
     accuracy: tuple[Accuracy, ...] = ()
     sha256: dict[str, str] = {}
@@ -131,7 +133,8 @@ class Manifest(Section):
 
     @property
     def files(self) -> list[str]:
-        return [*self.graphs, self.weights.file] if self.weights else self.graphs
+        weights = [self.weights.file] if self.weights else []
+        return [*self.graphs, *self.int8.values(), *weights]
 
     @model_validator(mode="after")
     def _check_names(self) -> "Manifest":
@@ -139,6 +142,12 @@ class Manifest(Section):
             raise ValueError(f"experts need different names, other than {GENERALIST!r}")
         if len(set(self.class_names)) != len(self.class_names):
             raise ValueError("a class name is given twice")
+        return self
+
+    @model_validator(mode="after")
+    def _check_int8(self) -> "Manifest":
+        if self.int8 and set(self.int8) != set(self.graphs):
+            raise ValueError(f"int8 must name a file for each of {', '.join(self.graphs)}")
         return self
 
     @model_validator(mode="after")

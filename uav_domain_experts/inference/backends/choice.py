@@ -2,15 +2,26 @@
 
 import platform
 from importlib.util import find_spec
+from typing import get_args
 
 from uav_domain_experts.core.cores import usable_cores
 from uav_domain_experts.core.errors import ModelError, SettingError
-from uav_domain_experts.inference.backends.base import Backend
+from uav_domain_experts.inference.backends.base import Backend, Precision, Runner
+from uav_domain_experts.inference.backends.host import HostRunner
+from uav_domain_experts.inference.bundle import Bundle
 
 BACKENDS = ("openvino", "onnxruntime")
 """Each is also the name of its module and of its package on PyPI."""
 
 _MAX_DEFAULT_THREADS = 4
+
+
+def open_runner(bundle: Bundle, backend: str, precision: str, threads: int | None) -> Runner:
+    """A backend or a precision that is asked for and absent is an error."""
+    precisions = ("auto", *get_args(Precision))
+    if precision not in precisions:
+        raise SettingError(f"unknown precision {precision!r}: choose from {', '.join(precisions)}")
+    return HostRunner(bundle, *open_backend(backend, threads), precision)
 
 
 def open_backend(name: str, threads: int | None) -> tuple[str, Backend]:

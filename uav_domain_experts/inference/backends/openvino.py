@@ -52,6 +52,8 @@ class OpenVinoGraph:
 
 
 class OpenVino:
+    device = "cpu"
+
     def __init__(self, threads: int) -> None:
         self._core = _shared_core()
         self._config = {
