@@ -75,7 +75,9 @@ def test_merging_keeps_everything_and_changes_no_source(tmp_path):
 def test_merging_a_labelled_copy_brings_its_labels_but_replaces_no_checked_ones(tmp_path):
     mine, theirs = (Labels.of([[0, 0, side, side]], [0]) for side in (4, 8))
     root = make(tmp_path / "a", [Record(), Record(labels=mine)]).root
-    report = merge_datasets([make(tmp_path / "b", [Record(labels=theirs)] * 2).root], root)
+    report = merge_datasets(
+        [make(tmp_path / "b", [Record(labels=theirs)] * 2).root], root, append=True
+    )
     assert [record.labels.areas[0] for record in Dataset.open(root).records] == [64, 16]
     assert "1 frames were there with other checked labels" in report.notes[1]
 

@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from uav_domain_experts.cli import source_options as source
 from uav_domain_experts.cli.console import JsonOption, print_json, progress, remark
 from uav_domain_experts.cli.dataset_options import Axes, DatasetPath, NewFolder, OneSplit
 from uav_domain_experts.cli.sizes import parse_size
-from uav_domain_experts.core.errors import SettingError
+from uav_domain_experts.cli.source_options import SourceArguments, with_source_arguments
 from uav_domain_experts.datasets.formats.names import ExportFormat, ImportFormat
 
 if TYPE_CHECKING:
@@ -18,18 +17,22 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+Append = Annotated[bool, typer.Option("--append", help="Add to the dataset DEST.")]
+
 
 @app.command("import")
+@with_source_arguments
 def import_(
     path: Annotated[
         Path, typer.Argument(metavar="SOURCE", help="A bag, a video, photos, labels or a dataset.")
     ],
     destination: NewFolder,
+    source: SourceArguments,
     format: Annotated[
         ImportFormat | None,
         typer.Option(case_sensitive=False, help="Needed only where it is not recognised."),
     ] = None,
-    append: Annotated[bool, typer.Option("--append", help="Add to the dataset DEST.")] = False,
+    append: Append = False,
     flight: Annotated[str | None, typer.Option(help="A name for the flight.")] = None,
     lossless: Annotated[
         bool, typer.Option("--lossless", help="Store raw and video frames as PNG, not JPEG.")
@@ -43,28 +46,10 @@ def import_(
     image_size: Annotated[
         str | None, typer.Option(metavar="WIDTHxHEIGHT", help="For labels without their images.")
     ] = None,
-    altitude_m: source.Altitude = None,
-    pitch_deg: source.Pitch = None,
-    night: source.Night = None,
-    focal_px: source.FocalPx = None,
-    field_of_view_deg: source.FieldOfView = None,
-    every_s: source.Every = None,
-    image_topic: source.ImageTopic = None,
-    telemetry_file: source.TelemetryFile = None,
-    pitch_down: source.PitchDown = None,
-    altitude_unit: source.AltitudeUnit = None,
-    utc_offset_h: source.UtcOffset = None,
-    video_start_s: source.VideoStart = None,
-    params_file: source.ParamsFile = None,
-    assignments: source.Assignments = None,
     as_json: JsonOption = False,
 ) -> None:
     """Build a dataset from a bag, a video, photos or a label format."""
-    from uav_domain_experts.core.flight import FlightState
     from uav_domain_experts.datasets.importing import ImportOptions, import_dataset
-    from uav_domain_experts.pipeline.flight import PipelineSettings
-    from uav_domain_experts.sources.options import SourceOptions
-    from uav_domain_experts.sources.parameters import read_settings
 
     options = ImportOptions(
         format=format,
@@ -74,19 +59,7 @@ def import_(
         images=images,
         domains=domains,
         image_size=None if image_size is None else parse_size(image_size),
-        source=SourceOptions(
-            image_topic=image_topic,
-            telemetry_file=telemetry_file,
-            pitch_down=pitch_down,
-            altitude_unit=altitude_unit,
-            utc_offset_h=utc_offset_h,
-            video_start_s=video_start_s,
-            every_s=every_s,
-            given=FlightState(altitude_m, pitch_deg, night),
-            focal_px=focal_px,
-            field_of_view_deg=field_of_view_deg,
-            telemetry=read_settings(PipelineSettings, params_file, assignments or ()),
-        ),
+        source=source.options(),
     )
     report = import_dataset(path, destination, options, progress)
     if as_json:
@@ -98,21 +71,14 @@ def import_(
 @app.command()
 def merge(
     paths: Annotated[list[Path], typer.Argument(metavar="DATASET...", help="The datasets to add.")],
-    destination: Annotated[
-        Path, typer.Argument(metavar="DEST", help="A new folder, or a dataset to add them to.")
-    ],
+    destination: NewFolder,
+    append: Append = False,
     as_json: JsonOption = False,
 ) -> None:
     """Join datasets. Classes are matched by name, and no frame is added twice."""
     from uav_domain_experts.datasets.importing import merge_datasets
-    from uav_domain_experts.datasets.store import is_dataset
 
-    if len(paths) == 1 and is_dataset(destination):
-        raise SettingError(
-            f"name a third folder for the result, or add {paths[0]} to {destination} with "
-            "`dataset import --append`"
-        )
-    report = merge_datasets(paths, destination, progress=progress)
+    report = merge_datasets(paths, destination, append=append, progress=progress)
     if as_json:
         print_json(asdict(report))
     else:

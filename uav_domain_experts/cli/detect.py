@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from uav_domain_experts.cli import source_options as source
 from uav_domain_experts.cli.console import JsonOption, print_json, print_table, progress
+from uav_domain_experts.cli.source_options import SourceArguments, with_source_arguments
 
 if TYPE_CHECKING:
     from uav_domain_experts.pipeline.detecting import DetectionRun
@@ -18,11 +18,13 @@ _MOST_BOXES_LISTED = 50
 
 
 @app.command()
+@with_source_arguments
 def detect(
     path: Annotated[
         Path,
         typer.Argument(metavar="SOURCE", help="A bag, a video, a photo, a folder or a dataset."),
     ],
+    source: SourceArguments,
     model: Annotated[str, typer.Option(help="A shipped bundle's name, or a folder.")] = "thermal",
     backend: Annotated[str, typer.Option(help="auto takes the fastest present.")] = "auto",
     threshold: Annotated[
@@ -38,45 +40,15 @@ def detect(
         Path | None, typer.Option(help="Write the boxes to this new COCO results file.")
     ] = None,
     split: Annotated[str | None, typer.Option(help="Only this split of a dataset.")] = None,
-    altitude_m: source.Altitude = None,
-    pitch_deg: source.Pitch = None,
-    night: source.Night = None,
-    focal_px: source.FocalPx = None,
-    field_of_view_deg: source.FieldOfView = None,
-    every_s: source.Every = None,
-    image_topic: source.ImageTopic = None,
-    telemetry_file: source.TelemetryFile = None,
-    pitch_down: source.PitchDown = None,
-    altitude_unit: source.AltitudeUnit = None,
-    utc_offset_h: source.UtcOffset = None,
-    video_start_s: source.VideoStart = None,
-    params_file: source.ParamsFile = None,
-    assignments: source.Assignments = None,
     as_json: JsonOption = False,
 ) -> None:
     """Detect in a bag, a video, photos or a dataset."""
     from uav_domain_experts.core.files import staged
-    from uav_domain_experts.core.flight import FlightState
     from uav_domain_experts.inference.detector import Detector
     from uav_domain_experts.pipeline.detecting import detect_source
     from uav_domain_experts.pipeline.detection_files import run_report, write_coco_results
-    from uav_domain_experts.pipeline.flight import PipelineSettings
-    from uav_domain_experts.sources.options import SourceOptions
-    from uav_domain_experts.sources.parameters import read_settings
 
-    options = SourceOptions(
-        image_topic=image_topic,
-        telemetry_file=telemetry_file,
-        pitch_down=pitch_down,
-        altitude_unit=altitude_unit,
-        utc_offset_h=utc_offset_h,
-        video_start_s=video_start_s,
-        every_s=every_s,
-        given=FlightState(altitude_m, pitch_deg, night),
-        focal_px=focal_px,
-        field_of_view_deg=field_of_view_deg,
-        telemetry=read_settings(PipelineSettings, params_file, assignments or ()),
-    )
+    options = source.options()
     detector = Detector.load(model, backend=backend, threshold=threshold, black_hot=black_hot)
     with staged(results) if results else nullcontext() as results_path:
         run = detect_source(

@@ -126,7 +126,10 @@ def open_destination(
     """If the block fails, no frame has been added."""
     appending = is_dataset(root)
     if appending and not append:
-        raise DatasetError(f"{root} is a dataset already: add to it with --append")
+        raise DatasetError(
+            f"{root} is a dataset already: name a new folder for the result, or add to it with "
+            "--append"
+        )
     with nullcontext(root) if appending else staged(root) as folder:
         with DatasetWriter(
             folder,

@@ -118,7 +118,7 @@ def merge_datasets(
     sources: Sequence[Path],
     root: Path,
     *,
-    append: bool = True,
+    append: bool = False,
     flight: str | None = None,
     progress: Progress = quietly,
 ) -> ImportReport:
