@@ -1,12 +1,15 @@
 import json
 
 import pytest
-from support.blob_model import blob_image
+from support.blob_model import FOCAL_PX, SCORES, blob_image
 from support.datasets import make, snapshot, varied_records, write_files
 from typer.testing import CliRunner
 
 from uav_domain_experts.cli.main import app
-from uav_domain_experts.core.errors import SettingError
+from uav_domain_experts.core.camera import Camera
+from uav_domain_experts.core.domains import Band, Domain
+from uav_domain_experts.core.errors import DatasetError
+from uav_domain_experts.datasets.store import Dataset, Record
 from uav_domain_experts.messages.codecs import encode_image
 
 
@@ -66,11 +69,22 @@ def test_stats_print_names_as_they_are(tmp_path, records):
     assert "[bold]person" in run("stats", dataset.root)
 
 
-def test_a_merge_that_lacks_its_destination_changes_neither_dataset(tmp_path, cards):
-    datasets = [tmp_path / "a", tmp_path / "b"]
-    for card, dataset in zip(cards, datasets, strict=True):
-        run("import", card, dataset)
-    before = snapshot(datasets[1])
-    with pytest.raises(SettingError, match="third folder"):
+@pytest.mark.parametrize("count", [2, 3])
+def test_a_merge_adds_to_its_last_dataset_only_when_asked(tmp_path, count):
+    datasets = [make(tmp_path / name, [Record(name=name)]).root for name in "abc"[:count]]
+    before = snapshot(datasets[-1])
+    with pytest.raises(DatasetError, match="name a new folder"):
         run("merge", *datasets)
-    assert snapshot(datasets[1]) == before
+    assert snapshot(datasets[-1]) == before
+    assert report("merge", *datasets, "--append")["frames"] == count - 1
+
+
+def test_coarse_labels_pick_the_expert_and_no_lens_rescales_them(tmp_path, blob_bundle):
+    high_by_night = Domain(altitude_m=Band(low=80), night=True)
+    record = Record(label_domain=high_by_night, camera=Camera.centred(640, 512, 4 * FOCAL_PX))
+    root = make(tmp_path / "d", [(record, blob_image((5, 5)))]).root
+    run("prelabel", root, tmp_path / "work", "--model", blob_bundle)
+    (score,) = Dataset.open(root).records[0].labels.scores
+    assert score == pytest.approx(SCORES["from80m+night"], abs=0.01)
+    detected = CliRunner().invoke(app, ["detect", str(root), "--model", str(blob_bundle), "--json"])
+    assert json.loads(detected.stdout)["experts"] == {"from80m+night": 1}

@@ -74,5 +74,6 @@ def _detect(
 ) -> Iterator[tuple[Record, Labels]]:
     class_ids = [classes.id_of(name) for name in detector.class_names]
     for record in progress(records, "Detecting"):
-        found = detector.detect(dataset.read_image(record), record.state, focal_px=record.focal_px)
+        image, state = dataset.read_image(record), record.typical_state
+        found = detector.detect(image, state, focal_px=record.focal_px_for(state))
         yield record, Labels.from_detections(found).renumbered(class_ids)

@@ -51,6 +51,11 @@ class Record:
         return None if self.camera is None else self.camera.focal_px
 
     @property
+    def typical_state(self) -> FlightState:
+        """What a model is told: `state`, with the middle of a coarse label for a missing number."""
+        return self.label_domain.fill(self.state)
+
+    @property
     def is_checked(self) -> bool:
         """Whether the frame has labels that a person stands behind."""
         return self.labels is not None and self.labels.is_checked
@@ -58,6 +63,12 @@ class Record:
     @property
     def object_count(self) -> int:
         return 0 if self.labels is None else len(self.labels) - int(self.labels.ignore.sum())
+
+    def focal_px_for(self, told: FlightState) -> float | None:
+        """The lens to tell a model with it. As in training, none rescales a label's altitude."""
+        if self.state.altitude_m is None and told.altitude_m == self.typical_state.altitude_m:
+            return None
+        return self.focal_px
 
     def lies_in(self, domain: Domain) -> bool:
         return domain.contains(self.state, self.label_domain)

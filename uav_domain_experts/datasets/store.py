@@ -90,8 +90,10 @@ class Dataset:
             raise DatasetError(f"{self.image_path(record)} is damaged: {error}") from None
 
     def read_frame(self, record: Record) -> Frame:
-        image = self.read_image(record)
-        return Frame(image, record.stamp_ns, record.state, record.camera, record.provenance)
+        """The frame as a model is to see it, with its coarse labels as numbers."""
+        state = record.typical_state
+        camera = record.camera if record.focal_px_for(state) else None
+        return Frame(self.read_image(record), record.stamp_ns, state, camera, record.provenance)
 
     def edit(
         self, action: str, changed: Iterable[Record], class_names: Sequence[str] = ()

@@ -150,12 +150,11 @@ def scoring_threshold(detector: Detector) -> Iterator[None]:
 
 
 def _told(record: Record, falsehoods: Sequence[Falsehood]) -> tuple[FlightState, float | None]:
-    """The state and lens to give a model. As in training, no lens rescales a label's altitude."""
-    state = typical = record.label_domain.fill(record.state)
+    """The state and lens to give a model."""
+    state = record.typical_state
     for falsehood in falsehoods:
         state = falsehood(state)
-    from_label = record.state.altitude_m is None and state.altitude_m == typical.altitude_m
-    return state, None if from_label else record.focal_px
+    return state, record.focal_px_for(state)
 
 
 def run_model(

@@ -186,8 +186,8 @@ def _dataset_job(
     records = dataset.in_split(split)
 
     def read(record: Record) -> Frame:
-        frame = dataset.read_frame(record)
-        return replace(frame, state=with_given(Reading(state=frame.state), options.given).state)
+        state = with_given(Reading(state=record.state), options.given).state
+        return dataset.read_frame(replace(record, state=state))
 
     outcomes = ((r.id, r.name, _judge(pipeline, partial(read, r))) for r in records)
     return _Job(outcomes, len(records), _SLIDES_PER_S, Problems(), dataset=dataset)
