@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from uav_domain_experts.core.domains import Axis, AxisName
 from uav_domain_experts.core.validation import Fraction, Section
@@ -171,8 +171,14 @@ def _read_cut(word: str) -> Cut:
     return Cut(_AXIS_WORDS[name], int(count or 0))
 
 
+def _folder_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise ValueError("it names the run's folder, so use letters, digits and - as in my-model")
+    return name
+
+
 class Recipe(Section):
-    name: str = Field(pattern=r"^\w[\w.-]*$")
+    name: Annotated[str, AfterValidator(_folder_name)]
     description: str = ""
     licence: str = "unknown"
     credits: tuple[str, ...] = ()
