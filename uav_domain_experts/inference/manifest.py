@@ -118,6 +118,8 @@ class Manifest(Section):
     int8: dict[str, str] = {}
     """For each graph, the file of its quantised form, which has the same inputs and outputs."""
     weights: Weights | None = None
+    reference: str | None = None
+    """The file of what each head finds in a test pattern."""
     accuracy: tuple[Accuracy, ...] = ()
     sha256: dict[str, str] = {}
 
@@ -133,8 +135,8 @@ class Manifest(Section):
 
     @property
     def files(self) -> list[str]:
-        weights = [self.weights.file] if self.weights else []
-        return [*self.graphs, *self.int8.values(), *weights]
+        others = (self.weights.file if self.weights else None, self.reference)
+        return [*self.graphs, *self.int8.values(), *filter(None, others)]
 
     @model_validator(mode="after")
     def _check_names(self) -> "Manifest":
