@@ -17,7 +17,7 @@ from uav_domain_experts.inference.tables import (
 )
 
 MAX_DETECTIONS = 500
-"""Per frame. Beyond it the best are kept, and the result is marked `capped`."""
+"""Per pass. Beyond it the best are kept, and the result is marked `capped`."""
 
 _MIN_SIDE_PX = 1e-3
 
@@ -86,7 +86,8 @@ def _suppress(found: Detections, iou: float) -> NDArray[np.intp]:
     """The rows that survive non-maximum suppression within each class, best first."""
     # To OpenCV, a box of negative area overlaps every smaller box in the frame.
     sides = np.maximum(found.xyxy[:, 2:] - found.xyxy[:, :2], 0)
-    xywh = np.hstack([found.xyxy[:, :2], sides])
-    classes = found.class_ids.astype(np.int32)
-    kept = cv2.dnn.NMSBoxesBatched(xywh, found.scores, classes, 0.0, iou)  # type: ignore[arg-type]
-    return np.asarray(kept, np.intp)
+    xywh = np.hstack([found.xyxy[:, :2], sides], dtype=np.float64)
+    # Classes are kept apart by hand: NMSBoxesBatched is newer than Ubuntu's OpenCV.
+    xywh[:, 0] += found.class_ids * (2.0 * float(abs(found.xyxy).max(initial=0)) + 1)
+    kept = cv2.dnn.NMSBoxes(xywh, found.scores, 0.0, iou)  # type: ignore[arg-type]
+    return np.asarray(kept, np.intp).reshape(-1)

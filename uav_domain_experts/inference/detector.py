@@ -1,25 +1,29 @@
 """The Detector: an image and a flight state in, boxes out."""
 
-import threading
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from pydantic import ValidationError
 
 from uav_domain_experts.core.detections import Detections
-from uav_domain_experts.core.domains import Domain, narrowest
+from uav_domain_experts.core.domains import GENERALIST, Domain, narrowest
 from uav_domain_experts.core.errors import SettingError, WrongCameraError
 from uav_domain_experts.core.flight import FlightState
 from uav_domain_experts.core.pixels import Image, is_colour, to_uint8
+from uav_domain_experts.core.validation import describe
 from uav_domain_experts.inference import preprocess
-from uav_domain_experts.inference.backends.base import blaming
-from uav_domain_experts.inference.backends.choice import open_runner
 from uav_domain_experts.inference.bundle import DEFAULT_MODEL, Bundle
-from uav_domain_experts.inference.decode import finish
+from uav_domain_experts.inference.layouts import Layout
+from uav_domain_experts.inference.passes import Passes
 from uav_domain_experts.inference.preprocess import Placement
+from uav_domain_experts.inference.scaling import DEFAULT_MAX_TILES, Scaler, ScalingSettings
+from uav_domain_experts.inference.tiling import Grid, detect_in_tiles
 
 RECOMMENDED_COLOUR_MODEL = "ustc-community/dfine-small-coco"
+
+_NO_TELEMETRY = FlightState()
 
 
 class Detector:
@@ -37,6 +41,9 @@ class Detector:
         threshold: float | None = None,
         threads: int | None = None,
         black_hot: bool = False,
+        scaling: str = "auto",
+        max_tiles: int = DEFAULT_MAX_TILES,
+        budget_ms: float = 0.0,
     ) -> None:
         manifest = bundle.manifest
         self.bundle = bundle
@@ -44,16 +51,19 @@ class Detector:
         self.experts: Mapping[str, Domain] = {e.name: e.domain for e in manifest.experts}
         self.threshold = manifest.threshold if threshold is None else threshold
         self.black_hot = black_hot
-        self._runner = open_runner(bundle, backend, precision, threads)
-        self.backend = self._runner.backend
-        self.device = self._runner.device
-        self.precision = self._runner.precision
-        self._lock = threading.Lock()
+        try:
+            settings = ScalingSettings.model_validate(
+                {"scaling": scaling, "max_tiles": max_tiles, "budget_ms": budget_ms}
+            )
+        except ValidationError as error:
+            raise SettingError(describe(error)) from None
         self._heads = tuple(manifest.heads)
-        # A model that cannot run fails here and not in flight, and no head is slow on first use.
-        blank = np.zeros((manifest.image.height, manifest.image.width), np.uint8)
-        for name in self._heads:
-            self.detect(blank, expert=name)
+        self._passes = Passes(bundle, backend, precision, threads, shrinking=scaling == "economy")
+        self.backend = self._passes.runner.backend
+        self.device = self._passes.runner.device
+        self.precision = self._passes.runner.precision
+        pass_ms = self._passes.timings_ms() if settings.budget_ms else {}
+        self.scaler = Scaler(manifest, settings, self._passes.inputs, pass_ms)
 
     @classmethod
     def load(
@@ -65,12 +75,16 @@ class Detector:
         threshold: float | None = None,
         threads: int | None = None,
         black_hot: bool = False,
+        scaling: str = "auto",
+        max_tiles: int = DEFAULT_MAX_TILES,
+        budget_ms: float = 0.0,
     ) -> "Detector":
         """Load a shipped bundle by name, or a bundle's folder.
 
         `threshold` defaults to the bundle's own, and `threads` to the cores at hand, up to four.
         `black_hot` says that the camera shows warm things dark. `precision` is `float32`,
-        `float16` or `int8`, and `auto` leaves it to the backend.
+        `float16` or `int8`, and `auto` leaves it to the backend. `ScalingSettings` describes the
+        last three.
         """
         bundle = Bundle.open(name_or_path)
         return cls(
@@ -80,6 +94,9 @@ class Detector:
             threshold=threshold,
             threads=threads,
             black_hot=black_hot,
+            scaling=scaling,
+            max_tiles=max_tiles,
+            budget_ms=budget_ms,
         )
 
     @property
@@ -92,18 +109,23 @@ class Detector:
             raise SettingError(f"the threshold must be from 0 to 1, not {value}")
         self._threshold = float(value)
 
+    def layout(
+        self, shape: tuple[int, ...], state: FlightState | None, focal_px: float | None = None
+    ) -> Layout:
+        """The scale, and the tiles if any, that `detect` takes for an image of this shape."""
+        return self.scaler.layout(shape, state or _NO_TELEMETRY, focal_px)
+
     def view(
         self, shape: tuple[int, ...], state: FlightState | None, focal_px: float | None = None
     ) -> FlightState:
         """The state as the model sees it, for an image of this shape.
 
-        The altitude is scaled to the training camera's lens. A value that is absurd, or outside
-        what the model was trained on, becomes `None`.
+        The altitude is the one from which the training camera would see objects as large as they
+        are in the network's input. A value that is absurd, or outside what the model was trained
+        on, becomes `None`.
         """
-        manifest = self.bundle.manifest
-        placement = Placement.of(shape, manifest.image)
-        factor = preprocess.lens_factor(manifest.camera, placement, focal_px)
-        return preprocess.model_view(state or FlightState(), factor, manifest.telemetry)
+        layout = self.layout(shape, state, focal_px)
+        return self.scaler.view(layout, state or _NO_TELEMETRY, focal_px)
 
     def detect(
         self,
@@ -112,26 +134,61 @@ class Detector:
         *,
         focal_px: float | None = None,
         expert: str | None = None,
+        layout: Layout | None = None,
     ) -> Detections:
         """Find the objects in a uint8 or uint16 image, grey or BGR.
 
-        `focal_px` is in the image's own pixels. `expert` picks a head by hand.
+        `focal_px` is in the image's own pixels. `expert` picks a head by hand, and `layout` keeps
+        one that this detector chose for an earlier frame of the same size.
         """
-        manifest = self.bundle.manifest
         image = to_uint8(preprocess.checked_image(image))
         self._check_camera(image)
-        view = self.view(image.shape, state, focal_px)
+        state = state or _NO_TELEMETRY
+        if layout is None:
+            layout = self.scaler.layout(image.shape, state, focal_px)
+        elif layout.frame_size != image.shape[1::-1]:
+            width, height = layout.frame_size
+            raise SettingError(f"the layout is for {width}x{height}, not a shape of {image.shape}")
+        view = self.scaler.view(layout, state, focal_px)
         if expert is None:
             expert = narrowest(self.experts, view)
         elif expert not in self._heads:
             raise SettingError(f"unknown expert {expert!r}: choose from {', '.join(self._heads)}")
 
-        placement = Placement.of(image.shape, manifest.image)
-        planes = preprocess.fit(image, placement, manifest.image, invert=self.black_hot)
-        flight = preprocess.flight_tensor(view)
-        with self._lock, blaming(self.backend, f"run {self.bundle.path}"):
-            found = self._runner.candidates(planes, flight, expert, self.threshold)
-        return replace(finish(found, manifest.decoder, placement), expert=expert)
+        ground = image[layout.top :]
+        if layout.grid:
+            from_afar = self.scaler.view(layout.overview, state, focal_px)
+            found = self._in_tiles(ground, layout.grid, expert, view, from_afar)
+        else:
+            found = self._passes.run(
+                ground, layout.placement, view, expert, self.threshold, invert=self.black_hot
+            )
+        xyxy = found.xyxy + np.array((0, layout.top) * 2, np.float32) if layout.top else found.xyxy
+        return Detections(xyxy, found.scores, found.class_ids, expert, found.capped)
+
+    def _in_tiles(
+        self, image: Image, grid: Grid, expert: str, view: FlightState, from_afar: FlightState
+    ) -> Detections:
+        """The expert is for the scale of the tiles, so the generalist takes the overview."""
+        spec, threshold, invert = self.bundle.manifest.image, self.threshold, self.black_hot
+
+        def look(part: Image, least: float) -> Detections:
+            placement = Placement.of(part.shape, spec)
+            return self._passes.run(part, placement, view, expert, least, invert=invert)
+
+        scaled = preprocess.resized(image, grid.size, spec)
+        overview = self._passes.run(
+            scaled,
+            Placement.of(scaled.shape, spec),
+            from_afar,
+            GENERALIST,
+            threshold,
+            invert=invert,
+        )
+        found = detect_in_tiles(scaled, grid, threshold, look, overview)
+        size = (image.shape[1], image.shape[0])
+        placement = Placement(size, grid.size, grid.size[0] / size[0], grid.size)
+        return replace(found, xyxy=placement.to_source(found.xyxy))
 
     def _check_camera(self, image: Image) -> None:
         manifest = self.bundle.manifest

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import TypeGuard
 
 import cv2
 import numpy as np
@@ -74,8 +75,7 @@ def checked_image(image: Image) -> Image:
 
 def fit(image: Image, placement: Placement, spec: ImageInput, *, invert: bool = False) -> Image:
     """An 8-bit frame resized and padded to the input, as uint8 (channels, height, width)."""
-    image = to_grey(image) if spec.channels == "grey" else image
-    image = _resize(image, placement.size, spec.resampling)
+    image = resized(image, placement.size, spec)
     if invert:
         image = cv2.bitwise_not(image)
     planes = image[None] if spec.channels == "grey" else to_bgr(image).transpose(2, 0, 1)
@@ -87,6 +87,11 @@ def fit(image: Image, placement: Placement, spec: ImageInput, *, invert: bool = 
     padded = np.full((spec.channel_count, *placement.input_size[::-1]), spec.pad_level, np.uint8)
     padded[:, top : top + height, left : left + width] = planes
     return padded
+
+
+def resized(image: Image, size: tuple[int, int], spec: ImageInput) -> Image:
+    """An 8-bit frame at another size, and in grey if the model takes grey."""
+    return _resize(to_grey(image) if spec.channels == "grey" else image, size, spec.resampling)
 
 
 def _resize(image: Image, size: tuple[int, int], resampling: Resampling) -> Image:
@@ -110,12 +115,16 @@ def image_tensor(planes: Image, spec: ImageInput) -> NDArray[np.float32]:
     return tensor[None]
 
 
+def is_focal_length(focal_px: float | None) -> TypeGuard[float]:
+    return focal_px is not None and 0 < focal_px < math.inf
+
+
 def lens_factor(camera: TrainingCamera, placement: Placement, focal_px: float | None) -> float:
     """What to multiply an altitude by, to get where the training camera would see the same scale.
 
     An unknown lens is taken to have the training camera's field of view.
     """
-    if camera.focal_px is None or focal_px is None or not 0 < focal_px < math.inf:
+    if camera.focal_px is None or not is_focal_length(focal_px):
         return 1.0
     return camera.focal_px / (focal_px * placement.scale)
 

@@ -31,7 +31,7 @@ def is_self_contained(onnx: bytes) -> bool:
     try:
         while pending:
             kind, message = pending.pop()
-            for number, content in _nested_fields(message):
+            for number, content in nested_fields(message):
                 if kind == "tensor" and number == _EXTERNAL_DATA_FIELD:
                     return False
                 if number in _PARTS[kind]:
@@ -41,15 +41,15 @@ def is_self_contained(onnx: bytes) -> bool:
     return True
 
 
-def _nested_fields(message: memoryview) -> Iterator[tuple[int, memoryview]]:
+def nested_fields(message: memoryview) -> Iterator[tuple[int, memoryview]]:
     at = 0
     while at < len(message):
-        tag, at = _varint(message, at)
+        tag, at = read_varint(message, at)
         number, wire_type = divmod(tag & 0xFFFFFFFF, 8)  # Protobuf drops a tag's higher bits.
         if wire_type == _VARINT:
-            _, at = _varint(message, at)
+            _, at = read_varint(message, at)
         elif wire_type == _NESTED:
-            length, at = _varint(message, at)
+            length, at = read_varint(message, at)
             yield number, message[at : at + length]
             at += length
         else:
@@ -58,7 +58,7 @@ def _nested_fields(message: memoryview) -> Iterator[tuple[int, memoryview]]:
         raise IndexError("a field runs past the end of its message")
 
 
-def _varint(message: memoryview, at: int) -> tuple[int, int]:
+def read_varint(message: memoryview, at: int) -> tuple[int, int]:
     value = 0
     for count in range(10):
         byte = message[at + count]
