@@ -11,12 +11,12 @@ _OWN_TRANSPORTS = (PROFILE_VARIABLE, "FASTDDS_DEFAULT_PROFILES_FILE", "FASTDDS_B
 _OTHER_HOSTS = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER")
 
 # Without these, glibc maps and unmaps each large frame, which costs more than copying it.
-_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(256 << 20), "MALLOC_TRIM_THRESHOLD_": str(512 << 20)}
+MALLOC = {"MALLOC_MMAP_THRESHOLD_": 256 << 20, "MALLOC_TRIM_THRESHOLD_": 512 << 20}
 
 
 def for_large_images(environment: Mapping[str, str]) -> dict[str, str]:
     """What to add to `environment`. Nothing that the user has chosen is replaced or widened."""
-    added = {name: value for name, value in _MALLOC.items() if name not in environment}
+    added = {name: str(value) for name, value in MALLOC.items() if name not in environment}
     if not any(environment.get(name) for name in _OWN_TRANSPORTS):
         added[PROFILE_VARIABLE] = str(fitting_profile(environment))
     return added

@@ -1,5 +1,6 @@
 """Running a node as a process that Ctrl-C and SIGTERM end cleanly."""
 
+import gc
 import os
 import signal
 import sys
@@ -8,14 +9,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import rclpy
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.logging import get_logger
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from uav_domain_experts.core.errors import UavExpertsError
+from uav_domain_experts.ros import memory
 from uav_domain_experts.ros.entities import every
 from uav_domain_experts.ros.environment import for_large_images
+from uav_domain_experts.ros.spinning import LeanExecutor
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _SIGNAL_POLL_S = 0.25
@@ -28,6 +30,7 @@ def ros_process() -> Iterator[threading.Event]:
     for number in _SIGNALS:
         signal.signal(number, lambda *_: stop.set())
     os.environ.update(for_large_images(os.environ))
+    memory.reuse_frame_memory()
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         yield stop
@@ -42,10 +45,12 @@ def ros_process() -> Iterator[threading.Event]:
 
 def run(make_node: Callable[[], Node]) -> None:
     """Spin a node until a signal comes, then call its `destroy_node` while ROS still works."""
+    gc.freeze()  # A full collection would scan every imported module, for longer than a frame.
     with ros_process() as stop:
-        node = make_node()
-        executor = SingleThreadedExecutor()
-        executor.add_node(node)
+        with memory.small_segment():
+            node = make_node()
+        memory.release_unused()
+        executor = LeanExecutor(node)
         every(node, _SIGNAL_POLL_S, lambda: None)  # Python sees a signal only when a wait ends.
         try:
             while not stop.is_set():
