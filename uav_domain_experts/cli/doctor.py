@@ -40,7 +40,10 @@ def doctor(
     pitch: Annotated[
         float | None,
         typer.Option(
-            min=-90, max=90, metavar="DEGREES", help="How far down the camera really looks now."
+            min=-90,
+            max=90,
+            metavar="DEGREES",
+            help="How far down the camera really looks now: 90 is straight down.",
         ),
     ] = None,
     seconds: Annotated[float, typer.Option(min=1, max=600, help="How long to listen.")] = 7.0,

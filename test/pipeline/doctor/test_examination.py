@@ -133,6 +133,7 @@ def state(**changes):
         (state(pitch_deg=None), "pitch", ERROR, "mount:=fixed"),
         (state(pitch_deg=-45), "pitch", ERROR, "45 degrees above the horizon"),
         ({"true_pitch_deg": 90}, "pitch", ERROR, "and not 90 below"),
+        ({"true_pitch_deg": -45}, "pitch", ERROR, "did you mean --pitch 45?"),
         ({"mount": "fixed", "mount_pitch_deg": -45.0}, "pitch", ERROR, "positive downwards"),
         ({"mount": "fixed"}, "pitch", WARN, "Set mount_pitch_deg"),
         ({"mount": "fixed", **state(heading_deg=None)}, "pitch", ERROR, "airframe's attitude"),

@@ -28,7 +28,11 @@ def check_pitch(
     side = "below" if round(pitch_deg) >= 0 else "above"
     seen = f"{abs(pitch_deg):.0f} degrees {side} the horizon ({source})"
     if true_deg is not None and abs(pitch_deg - true_deg) > _TOLERANCE_DEG:
-        message = f"{seen}, and not {true_deg:g} below: {_SIGNS[settings.mount]}"
+        message = f"{seen}, and not {_below_horizon(true_deg)}: "
+        if true_deg < 0 < pitch_deg:
+            message += f"--pitch is positive downwards, so did you mean --pitch {-true_deg:g}?"
+        else:
+            message += _SIGNS[settings.mount]
         return Status("pitch", Level.ERROR, message, values)
     if true_deg is None and pitch_deg < -_TOLERANCE_DEG:
         message = (
@@ -39,6 +43,10 @@ def check_pitch(
         message = f"{seen}. Set mount_pitch_deg to how far the camera looks down, up to 90"
         return Status("pitch", Level.WARN, message, values)
     return Status("pitch", Level.OK, seen, values)
+
+
+def _below_horizon(pitch_deg: float) -> str:
+    return f"{abs(pitch_deg):g} {'below' if pitch_deg >= 0 else 'above'}"
 
 
 def _no_pitch(settings: TelemetrySettings) -> str:
