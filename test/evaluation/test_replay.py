@@ -183,11 +183,18 @@ def test_an_interrupted_replay_leaves_nothing(command, flight, blob_bundle, tmp_
     assert list(tmp_path.iterdir()) == []
 
 
-def test_labels_of_another_flight_are_refused(command, flight, blob_bundle, tmp_path):
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [({"stamp_ns": START_NS - PERIOD_NS}, "no frame of this bag"), ({"labels": None}, "no labels")],
+)
+def test_a_dataset_that_cannot_score_the_bag_is_refused_before_the_replay(
+    command, flight, blob_bundle, tmp_path, change, cause
+):
     record, image = blob_frame(0)
-    write_dataset(tmp_path / "other", [(replace(record, stamp_ns=START_NS - PERIOD_NS), image)])
+    write_dataset(tmp_path / "other", [(replace(record, **change), image)])
     done = command("replay", flight, "--model", blob_bundle, "--dataset", "other")
-    assert (done.code, "no frame of this bag" in done.err) == (1, True)
+    assert (done.code, cause in done.err) == (1, True)
+    assert [path.name for path in tmp_path.iterdir()] == ["other"]
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,11 @@
 """What a replay amounts to: its counts, its scores, and what a handicap costs."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from uav_domain_experts.core.errors import EvaluationError
+from uav_domain_experts.core.errors import EvaluationError, SourceError
 from uav_domain_experts.core.progress import Progress, quietly
 from uav_domain_experts.datasets.formats.rosbag import FrameFinder
 from uav_domain_experts.datasets.store import Dataset, Record
@@ -14,6 +15,8 @@ from uav_domain_experts.evaluation.replay import Flown, Replay
 from uav_domain_experts.evaluation.runs import ClassJoin, Latency, check_renames
 from uav_domain_experts.evaluation.selection import seen_in_training, with_checked_labels
 from uav_domain_experts.evaluation.tables import Table
+from uav_domain_experts.messages.stamps import stamp_ns
+from uav_domain_experts.sources.bag_streams import choose_image_topic
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,16 +127,13 @@ def review(
         warnings.append("The lens is unknown, and was taken to be the training camera's.")
     if flights[0].unplaced and not flights[0].charts:
         warnings.append(f"There is no map, since {flights[0].unplaced}.")
-    try:
-        assessment = scorer.assess(flights, progress) if scorer else None
-    except EvaluationError as error:
-        raise EvaluationError(f"the detections are in {out}, but {error}") from None
+    assessment = scorer.assess(flights, progress) if scorer else None
     warnings += assessment.warnings if assessment else ()
     return Review(handicap, dict(zip(names, flights, strict=True)), assessment, warnings)
 
 
 class _Scorer:
-    """Made before the replay, so that classes that cannot be joined fail at once."""
+    """Made before the replay, so that a dataset that cannot score it fails at once."""
 
     def __init__(self, replay: Replay, scoring: Scoring, names: Sequence[str]) -> None:
         detector, labels = replay.detector, scoring.dataset.class_names
@@ -141,6 +141,24 @@ class _Scorer:
         check_renames(scoring.renames, [detector])
         self._finder = FrameFinder(scoring.dataset, replay.bag)
         self._joins = [ClassJoin(n, detector.class_names, labels, scoring.renames) for n in names]
+        self._check_frames(replay)
+
+    def _check_frames(self, replay: Replay) -> None:
+        """It decodes no image, and stops at the first that can be scored."""
+        matched = []
+        topic = choose_image_topic(replay.bag, replay.image_topic)
+        for image in replay.bag.messages([topic.name]):
+            with suppress(SourceError):
+                if record := self._finder.find(stamp_ns(image.message.header) or image.arrival_ns):
+                    matched.append(record)
+                    if record.is_checked:
+                        break
+        if not matched:
+            raise EvaluationError(
+                f"{self._scoring.dataset.root} has no frame of this bag: it must be recorded with "
+                "the bag, imported from it or exported to it"
+            )
+        with_checked_labels(matched)
 
     def assess(self, flights: Sequence[Flown], progress: Progress) -> Assessment:
         dataset = self._scoring.dataset
@@ -148,11 +166,6 @@ class _Scorer:
         for place, outcome in enumerate(flights[0].outcomes):
             if outcome.stamp_ns is not None and (record := self._finder.find(outcome.stamp_ns)):
                 places.setdefault(record, place)
-        if not places:
-            raise EvaluationError(
-                f"{dataset.root} has no frame of this bag: it must be recorded with the bag, "
-                "imported from it or exported to it"
-            )
         records, warnings = with_checked_labels(list(places))
         runs = [
             join.run([flown.outcomes[places[record]] for record in records], self._threshold)
