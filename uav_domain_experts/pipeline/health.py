@@ -6,9 +6,13 @@ import time
 from collections.abc import Callable
 
 from uav_domain_experts.core.errors import ImageError, UavExpertsError, WrongCameraError
+from uav_domain_experts.inference.decode import MAX_DETECTIONS
 from uav_domain_experts.pipeline.flight import FrameResult
 from uav_domain_experts.pipeline.routing import NO_EXPERT_HERE
+from uav_domain_experts.pipeline.silence import lacking
 from uav_domain_experts.pipeline.status import Level, Status
+
+STALLED_AFTER_S = 10.0
 
 _TRACKED_FIELDS = ("altitude_m", "pitch_deg")
 
@@ -29,17 +33,32 @@ class Health:
         self._latest: FrameResult | None = None
         self._error: Exception | None = None
         self._recovered = True
+        self._map_error: Exception | None = None
+        self._begun_at: float | None = None
 
     @property
     def finished(self) -> int:
         return self._processed + self._skipped
+
+    @property
+    def is_stalled(self) -> bool:
+        """Whether the frame in hand has taken so long that the backend must have hung."""
+        begun_at = self._begun_at
+        return begun_at is not None and self._clock() - begun_at > STALLED_AFTER_S
+
+    @property
+    def summary(self) -> str:
+        return f"{self._processed} processed, {self._dropped} dropped, {self._skipped} skipped"
+
+    def begin(self) -> None:
+        self._begun_at = self._clock()
 
     def processed(self, result: FrameResult, latency_ms: float) -> None:
         with self._lock:
             self._processed += 1
             self._latencies_ms.append(latency_ms)
             self._capped |= result.detections.capped
-            self._latest, self._recovered = result, True
+            self._latest, self._recovered, self._begun_at = result, True, None
 
     def dropped(self) -> None:
         with self._lock:
@@ -48,7 +67,18 @@ class Health:
     def skipped(self, error: Exception) -> None:
         with self._lock:
             self._skipped += 1
-            self._error, self._recovered = error, False
+            self._error, self._recovered, self._begun_at = error, False, None
+
+    def give_up(self) -> None:
+        """Count the frame in hand, if there is one, as dropped."""
+        with self._lock:
+            self._dropped += self._begun_at is not None
+            self._begun_at = None
+
+    def unmapped(self, error: Exception) -> None:
+        """Tracking or locating failed for a frame whose boxes went out all the same."""
+        with self._lock:
+            self._map_error = error
 
     def detector_status(self, model: str, backend: str) -> Status:
         with self._lock:
@@ -66,6 +96,7 @@ class Health:
                 values["worst_latency_ms"] = f"{max(latencies_ms):.1f}"
             level, message = self._problem() or (Level.OK, f"running {model} on {backend}")
             self._reported_at, self._latencies_ms, self._capped = now, [], False
+            self._map_error = None
             if self._recovered:
                 self._error = None
         return Status("detector", level, message, values)
@@ -79,19 +110,34 @@ class Health:
         origins = (result.frame.provenance.get(name) for name in _TRACKED_FIELDS)
         if ages_s := [each.age_s for each in origins if each and each.age_s is not None]:
             values["telemetry_age_s"] = f"{max(ages_s):.3f}"
-        if result.fallback in (None, NO_EXPERT_HERE):
-            return Status("routing", Level.OK, f"using {expert}", values)
-        level = Level.WARN if expects_telemetry else Level.OK
-        return Status("routing", level, f"Using the broader {expert}: {result.fallback}", values)
+        if result.fallback not in (None, NO_EXPERT_HERE):
+            level = Level.WARN if expects_telemetry else Level.OK
+            message = f"Using the broader {expert}: {result.fallback}"
+            return Status("routing", level, message, values)
+        if expects_telemetry and (lack := lacking(result.frame.state)):
+            return Status("routing", Level.WARN, f"Using {expert}, with no {lack}", values)
+        return Status("routing", Level.OK, f"using {expert}", values)
 
     def _problem(self) -> tuple[Level, str] | None:
-        error = self._error
-        if error is None:
-            if self._capped:
-                return Level.WARN, "More objects are in view than a frame can report"
-            return None
-        cause = str(error) if isinstance(error, UavExpertsError) else repr(error)
-        passing = isinstance(error, ImageError) and not isinstance(error, WrongCameraError)
-        if passing and self._latencies_ms:
-            return Level.WARN, f"Skipped a frame: {cause}"
-        return Level.ERROR, f"Frames get no result: {cause}"
+        if self.is_stalled:
+            return Level.ERROR, (
+                f"Frames get no result: the model has been at one for over {STALLED_AFTER_S:g} s. "
+                "If it stays so, restart the node"
+            )
+        if error := self._error:
+            passing = isinstance(error, ImageError) and not isinstance(error, WrongCameraError)
+            if passing and self._latencies_ms:
+                return Level.WARN, f"Skipped a frame: {_cause(error)}"
+            return Level.ERROR, f"Frames get no result: {_cause(error)}"
+        if self._map_error:
+            return Level.ERROR, f"Detections cannot be tracked or placed: {_cause(self._map_error)}"
+        if self._capped:
+            return Level.WARN, (
+                f"More objects are in view than a frame can report: the best {MAX_DETECTIONS} "
+                "at most are kept"
+            )
+        return None
+
+
+def _cause(error: Exception) -> str:
+    return str(error) if isinstance(error, UavExpertsError) else repr(error)

@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pydantic import Field
@@ -15,7 +16,10 @@ from uav_domain_experts.pipeline.flight import FlightPipeline, FrameResult, Pipe
 from uav_domain_experts.pipeline.health import Health
 from uav_domain_experts.pipeline.newest import Newest
 from uav_domain_experts.pipeline.status import Status
+from uav_domain_experts.pipeline.stream import StreamWatch
 from uav_domain_experts.sightings.geolocation import Located
+
+_PATIENCE_AT_CLOSE_S = 0.5
 
 
 class LiveSettings(ChartSettings, PipelineSettings):
@@ -90,7 +94,9 @@ class LiveDetection:
         """May be replaced at any time. The next frame uses it."""
         self._publish, self._on_located = publish, on_located
         self._health = Health()
+        self._stream = StreamWatch()
         self._frames = Newest[_Arrival]()
+        self._handing_on, self._closed = threading.Lock(), False
         self._thread = threading.Thread(target=self._work, name="inference", daemon=True)
         self._thread.start()
 
@@ -100,29 +106,56 @@ class LiveDetection:
 
     @property
     def has_answered(self) -> bool:
-        """Whether any frame has been processed or skipped yet."""
-        return self._health.finished > 0
+        """Whether any frame has been processed or skipped yet, or the first has hung."""
+        return self._health.finished > 0 or self._health.is_stalled
 
     def statuses(self) -> list[Status]:
         return [
             self._health.detector_status(self.detector.bundle.manifest.name, self.detector.backend),
             self._health.routing_status(expects_telemetry=bool(self.pipeline.telemetry.topics)),
+            self._stream.status(),
         ]
 
-    def close(self) -> None:
-        """Wait for the frame in hand. Nothing is published afterwards."""
-        self._frames.close()
-        self._thread.join()
+    def close(self) -> str:
+        """Say what became of the frames. Nothing is published afterwards.
+
+        The frame in hand gets a moment to finish. A slow or hung backend is left behind.
+        """
+        if self._frames.close():
+            self._health.dropped()
+        self._thread.join(_PATIENCE_AT_CLOSE_S)
+        with self._handing_on:
+            self._closed = True
+            self._health.give_up()
+        return self._health.summary
 
     def _work(self) -> None:
         for frame in self._frames:
             detector = self.pipeline.detector = self.detector
+            self._health.begin()
             try:
-                result = self.pipeline.track(self.pipeline.process(frame.message, frame.arrival_ns))
-                self._publish(result, detector)
-                latency_ms = 1000 * (time.perf_counter() - frame.received_at)
-                self._on_located(result, self.pipeline.locate(result))
+                result = self.pipeline.process(frame.message, frame.arrival_ns)
+                with self._handing_on:
+                    if not self._closed:
+                        self._hand_on(result, detector, frame)
             except Exception as error:  # Whatever one frame does, the next gets its turn.
                 self._health.skipped(error)
-            else:
-                self._health.processed(result, latency_ms)
+
+    def _hand_on(self, result: FrameResult, detector: Detector, frame: _Arrival) -> None:
+        with self._mapping():
+            result = self.pipeline.track(result)
+        self._publish(result, detector)
+        latency_ms = 1000 * (time.perf_counter() - frame.received_at)
+        self._stream.see(frame.message, frame.arrival_ns)
+        self._health.processed(result, latency_ms)
+        if result.tracked:
+            with self._mapping():
+                self._on_located(result, self.pipeline.locate(result))
+
+    @contextmanager
+    def _mapping(self) -> Iterator[None]:
+        """A frame's boxes matter more than their ids and places."""
+        try:
+            yield
+        except Exception as error:
+            self._health.unmapped(error)

@@ -23,10 +23,13 @@ class Newest(Generic[T]):
             self._changed.notify()
         return dropped
 
-    def close(self) -> None:
+    def close(self) -> bool:
+        """Returns whether an item was still waiting, and so is dropped."""
         with self._changed:
-            self._closed = True
+            dropped = self._item is not None
+            self._item, self._closed = None, True
             self._changed.notify()
+        return dropped
 
     def __iter__(self) -> Iterator[T]:
         while (item := self._take()) is not None:

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from uav_domain_experts.core.flight import FlightState
 from uav_domain_experts.messages import px4
 from uav_domain_experts.messages.images import COMPRESSED_IMAGE, RAW_IMAGE
 from uav_domain_experts.pipeline.status import Level, Status
@@ -43,6 +44,12 @@ class Watchdog:
             return Status(self._name, Level.WARN, explain(), values)
         doing = "receiving" if self._count else "waiting for"
         return Status(self._name, Level.OK, f"{doing} {topic}", values)
+
+
+def lacking(state: FlightState) -> str | None:
+    """Such as "height or camera pitch". One source can fail while the others keep talking."""
+    values = {"height": state.altitude_m, "camera pitch": state.pitch_deg}
+    return " or ".join(name for name, value in values.items() if value is None) or None
 
 
 def why_no_images(

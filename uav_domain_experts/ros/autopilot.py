@@ -65,8 +65,12 @@ class TelemetryInputs:
         if not self._telemetry.topics:
             return Status("telemetry", Level.OK, "off")
         status = self._watchdog.status(self._telemetry.settings.telemetry_prefix, self.why_silent)
-        fault = self.fault()
-        return replace(status, level=Level.ERROR, message=fault) if fault else status
+        if fault := self.fault():
+            return replace(status, level=Level.ERROR, message=fault)
+        if jump := self._telemetry.take_clock_jump():
+            message = f"The telemetry's stamps jumped {jump}, against this computer's clock"
+            return replace(status, level=Level.WARN, message=message)
+        return status
 
     def why_silent(self) -> str:
         published = published_topics(self._node)

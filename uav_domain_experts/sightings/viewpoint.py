@@ -14,6 +14,7 @@ from uav_domain_experts.core.frame import Frame
 from uav_domain_experts.core.geometry import Quaternion
 from uav_domain_experts.sightings import optics
 from uav_domain_experts.sightings.ground import Floats, LocalFrame
+from uav_domain_experts.telemetry.clock import LEAST_JUMP_NS
 
 MIN_HEIGHT_M = 3.0
 """Below this the drone is taken to be on the ground, with its crew in view."""
@@ -152,12 +153,11 @@ class Viewpoints:
         )
 
     def _tick(self, stamp_ns: int, arrival_ns: int) -> None:
-        """Where stamps stand still or step back, arrival times stand in."""
+        """Where stamps stand still, step back or leap ahead, arrival times stand in."""
         if self._last_ns:
-            step_ns = stamp_ns - self._last_ns[0]
-            self._time_s += (
-                step_ns if step_ns > 0 else max(arrival_ns - self._last_ns[1], 0)
-            ) / 1e9
+            step_ns, waited_ns = stamp_ns - self._last_ns[0], max(arrival_ns - self._last_ns[1], 0)
+            leapt = arrival_ns and step_ns - waited_ns >= LEAST_JUMP_NS
+            self._time_s += (waited_ns if step_ns <= 0 or leapt else step_ns) / 1e9
         self._last_ns = stamp_ns, arrival_ns
 
     def _turn_rate(self, orientation: Quaternion | None, age_s: float) -> Vector:

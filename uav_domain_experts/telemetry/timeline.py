@@ -10,6 +10,7 @@ from uav_domain_experts.core.geometry import camera_angles
 from uav_domain_experts.messages.stamps import stamp_ns
 from uav_domain_experts.telemetry import topics
 from uav_domain_experts.telemetry.attitude import Attitude, Pointing
+from uav_domain_experts.telemetry.clock import ClockWatch
 from uav_domain_experts.telemetry.height import Height
 from uav_domain_experts.telemetry.navigation import Navigation
 from uav_domain_experts.telemetry.px4_dds import Px4Dds
@@ -47,6 +48,7 @@ class Telemetry:
         self._readers = self._make_readers()
         self._delay_ns = round(settings.camera_delay_s * 1e9)
         self._heard_ns: dict[str, int] = {}
+        self._clock = ClockWatch()
         self._last_fix: tuple[float, float] | None = None
         self._lock = threading.Lock()
 
@@ -92,6 +94,11 @@ class Telemetry:
         """When a source's latest message arrived, whether or not its values could be used."""
         return self._heard_ns.get(source_name)
 
+    def take_clock_jump(self) -> str | None:
+        """How far the stamps have jumped against the arrivals, if they have since the last call."""
+        with self._lock:
+            return self._clock.take_jump()
+
     def hear(self, topic: str, arrival_ns: int) -> None:
         """Note that a topic is not silent, without the cost of reading its message."""
         self._heard_ns[self.sources[topic].name] = arrival_ns
@@ -99,9 +106,11 @@ class Telemetry:
     def add(self, topic: str, message: Any, arrival_ns: int) -> None:
         """Take in a message from one of `topics`."""
         source = self.sources[topic]
-        moment = Moment(sent_ns(message) or arrival_ns, arrival_ns)
+        stamp = sent_ns(message)
+        moment = Moment(stamp or arrival_ns, arrival_ns)
         with self._lock:
             self._heard_ns[source.name] = arrival_ns
+            self._clock.see(source.name, stamp, arrival_ns)
             for read in self._readers[source]:
                 read(message, moment)
 

@@ -40,7 +40,7 @@ class Track(Generic[T]):
         self._stamps: list[int] = []
         self._arrivals: list[int] = []
         self._values: list[T | None] = []
-        self._rising_from = 0  # The stamps rise from this index on.
+        self._rising_from = 0  # The stamps rise, with no leap, from this index on.
 
     def add(self, moment: Moment, value: T | None) -> None:
         stamp_ns, arrival_ns = moment
@@ -48,7 +48,8 @@ class Track(Generic[T]):
             self._forget(len(self._values))
         if self._values:
             arrival_ns = max(arrival_ns, self._arrivals[-1])
-            if stamp_ns < self._stamps[-1]:
+            step_ns, waited_ns = stamp_ns - self._stamps[-1], arrival_ns - self._arrivals[-1]
+            if not 0 <= step_ns <= waited_ns + self._max_skew_ns:
                 self._rising_from = len(self._values)
         self._stamps.append(stamp_ns)
         self._arrivals.append(arrival_ns)

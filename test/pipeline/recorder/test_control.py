@@ -101,5 +101,5 @@ def test_a_folder_that_cannot_be_used_is_refused_at_once(tmp_path):
     (tmp_path / "dataset" / "notes.txt").write_text("mine")
     with pytest.raises(UavExpertsError, match="already exists"):
         new_recorder(tmp_path)
-    with pytest.raises(OSError, match="notes"):
+    with pytest.raises(RecordingError, match=r"notes\.txt: Not a directory\. Set output"):
         new_recorder(tmp_path / "dataset" / "notes.txt")

@@ -1,6 +1,7 @@
 """When a recording starts and stops, what it is called, and how it is doing."""
 
 import itertools
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,7 +17,9 @@ from uav_domain_experts.messages.serialise import DETECTIONS
 from uav_domain_experts.pipeline.recorder.prelabels import LABEL_INFO
 from uav_domain_experts.pipeline.recorder.recording import FRAME_TYPES, Recording, check_free_space
 from uav_domain_experts.pipeline.recorder.settings import MB, RecorderSettings
+from uav_domain_experts.pipeline.silence import lacking
 from uav_domain_experts.pipeline.status import Level, Status
+from uav_domain_experts.pipeline.stream import StreamWatch
 from uav_domain_experts.sources.bags import BagMessage
 from uav_domain_experts.telemetry import topics
 from uav_domain_experts.telemetry.timeline import Telemetry
@@ -36,23 +39,21 @@ class Recorder:
         self.telemetry = Telemetry(settings)
         self.recording: Recording | None = None
         self._latest: dict[str, BagMessage] = {}
+        self._stream = StreamWatch()
         self._armed = self._started_by_arming = False
         self._problem: str | None = None
         self._reported = (0, 0)
-        # A folder that cannot be written should show on the bench, and not at take-off.
-        settings.bags_folder.mkdir(parents=True, exist_ok=True)
-        if settings.dataset and not is_dataset(settings.dataset_folder):
-            DatasetWriter(settings.dataset_folder).close()
-        for folder in (settings.folder, settings.folder.parent):
-            with suppress(PermissionError):
-                sync_folder(folder)
+        _prepare_output(settings)
 
     def offer(self, topic: str, type_name: str, data: bytes, arrival_ns: int) -> None:
         """Take a serialised image, CameraInfo, telemetry, LabelInfo or detections message."""
         message = BagMessage(topic, type_name, arrival_ns, data)
         if self.recording:
             self.recording.offer(message)
-        if type_name not in FRAME_TYPES and type_name != DETECTIONS:
+        if type_name in FRAME_TYPES:
+            with suppress(SourceError):  # A recording counts it as bad.
+                self._stream.see(message.message, arrival_ns)
+        elif type_name != DETECTIONS:
             self._latest[topic] = message
         source = self.telemetry.sources.get(topic)
         if source in (*topics.HEARTBEATS, topics.TIME_REFERENCE):
@@ -104,8 +105,9 @@ class Recorder:
         """Call this about once a second: it also ends a recording that could not go on."""
         self._close_if_failed()
         if not self.recording:
-            return [self._idle_status()]
-        return [self._bag_status(self.recording), self._dataset_status(self.recording)]
+            return [self._idle_status(), self._stream.status()]
+        recording = self.recording
+        return [self._bag_status(recording), self._dataset_status(recording), self._stream.status()]
 
     def _on_arming(self, armed: bool, now_ns: int) -> None:
         was_armed, self._armed = self._armed, armed
@@ -133,6 +135,8 @@ class Recorder:
 
     def _close(self, recording: Recording) -> str:
         self.recording = None
+        if waiting_mb := recording.waiting_bytes // MB:
+            self._log(f"Writing the last {waiting_mb} MB to {recording.path}")
         recording.close()
         tally = recording.tally
         summary = (
@@ -190,4 +194,24 @@ class Recorder:
         if failure := recording.dataset_failure:
             message = f"The dataset has stopped, and the bag goes on: {failure}"
             return Status("dataset", Level.ERROR, message, values)
+        state = recording.latest_state
+        if self.telemetry.topics and state and (lack := lacking(state)):
+            return Status("dataset", Level.WARN, f"Frames are stored with no {lack}", values)
         return Status("dataset", Level.OK, f"adding to {self.settings.dataset_folder}", values)
+
+
+def _prepare_output(settings: RecorderSettings) -> None:
+    """A folder that cannot be written should show on the bench, and not at take-off."""
+    try:
+        settings.bags_folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=settings.bags_folder).close()
+    except OSError as error:
+        raise RecordingError(
+            f"cannot record to {settings.folder}: {error.strerror}. "
+            "Set output to a folder that can be written"
+        ) from error
+    if settings.dataset and not is_dataset(settings.dataset_folder):
+        DatasetWriter(settings.dataset_folder).close()
+    for folder in (settings.folder, settings.folder.parent):
+        with suppress(PermissionError):
+            sync_folder(folder)

@@ -51,6 +51,7 @@ class DatasetSink:
 
     def __init__(self, settings: RecorderSettings, flight: str) -> None:
         self.added = 0
+        self.latest_state: FlightState | None = None
         self._settings, self._flight = settings, flight
         self._telemetry = Telemetry(settings)
         self._lens = Lens(settings)
@@ -113,6 +114,7 @@ class DatasetSink:
         self, released: Iterable[tuple[_Candidate, FlightState, Mapping[str, Provenance]]]
     ) -> None:
         for candidate, state, provenance in released:
+            self.latest_state = state
             record = replace(candidate.record, state=state, provenance=provenance)
             self._awaiting_labels.append(candidate._replace(record=record))
 

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from uav_domain_experts.core.cores import usable_cores
-from uav_domain_experts.core.errors import ImageError, RecordingError, SourceError
+from uav_domain_experts.core.errors import RecordingError
+from uav_domain_experts.core.flight import FlightState
 from uav_domain_experts.messages.codecs import encode_image
 from uav_domain_experts.messages.images import (
     CAMERA_INFO,
@@ -65,7 +66,7 @@ class _BagSink:
     def write(self, item: BagMessage | Future[BagMessage]) -> None:
         try:
             message = item.result() if isinstance(item, Future) else item
-        except (ImageError, SourceError) as error:
+        except Exception as error:  # Whatever one frame does to the encoder, the bag goes on.
             self._tally.bad += 1
             self._tally.why_bad = str(error)
             return
@@ -119,6 +120,11 @@ class Recording:
     @property
     def dataset_frames(self) -> int:
         return self._frames.added
+
+    @property
+    def latest_state(self) -> FlightState | None:
+        """Of the latest frame that the dataset has been offered."""
+        return self._frames.latest_state
 
     @property
     def waiting_bytes(self) -> int:
