@@ -28,7 +28,7 @@ _MAX_CAPTIONS = 25  # More would hide the objects that they name.
 
 def annotate(frame: Frame, detections: Detections, class_names: Sequence[str]) -> Image:
     """A new 8-bit BGR image of the frame's size."""
-    canvas = to_bgr(to_uint8(frame.image))
+    canvas = to_bgr(to_uint8(frame.full_image()))
     if canvas is frame.image:
         canvas = canvas.copy()
     scale = max(canvas.shape[1] / 800, 1.0)

@@ -16,7 +16,7 @@ from uav_domain_experts.core.validation import describe
 from uav_domain_experts.inference import preprocess
 from uav_domain_experts.inference.bundle import DEFAULT_MODEL, Bundle
 from uav_domain_experts.inference.layouts import Layout
-from uav_domain_experts.inference.passes import Passes
+from uav_domain_experts.inference.passes import Passes, Spent
 from uav_domain_experts.inference.preprocess import Placement
 from uav_domain_experts.inference.scaling import DEFAULT_MAX_TILES, Scaler, ScalingSettings
 from uav_domain_experts.inference.tiling import Grid, detect_in_tiles
@@ -109,6 +109,11 @@ class Detector:
             raise SettingError(f"the threshold must be from 0 to 1, not {value}")
         self._threshold = float(value)
 
+    @property
+    def spent(self) -> Spent:
+        """Where the time of all calls so far has gone."""
+        return self._passes.spent
+
     def layout(
         self, shape: tuple[int, ...], state: FlightState | None, focal_px: float | None = None
     ) -> Layout:
@@ -139,15 +144,19 @@ class Detector:
         """Find the objects in a uint8 or uint16 image, grey or BGR.
 
         `focal_px` is in the image's own pixels. `expert` picks a head by hand, and `layout` keeps
-        one that this detector chose for an earlier frame of the same size.
+        one that this detector chose for a frame of the same size. With a layout, the image may be
+        smaller by one of its `reductions`. `focal_px` and the boxes are then in the full frame's.
         """
         image = to_uint8(preprocess.checked_image(image))
         self._check_camera(image)
         state = state or _NO_TELEMETRY
         if layout is None:
             layout = self.scaler.layout(image.shape, state, focal_px)
-        elif layout.frame_size != image.shape[1::-1]:
-            width, height = layout.frame_size
+        width, height = layout.frame_size
+        factor = width // image.shape[1]
+        if image.shape[:2] != (height, width) and not (
+            factor in layout.reductions and image.shape[:2] == (height // factor, width // factor)
+        ):
             raise SettingError(f"the layout is for {width}x{height}, not a shape of {image.shape}")
         view = self.scaler.view(layout, state, focal_px)
         if expert is None:
@@ -155,10 +164,11 @@ class Detector:
         elif expert not in self._heads:
             raise SettingError(f"unknown expert {expert!r}: choose from {', '.join(self._heads)}")
 
-        ground = image[layout.top :]
+        ground = image[layout.top // factor :]
         if layout.grid:
             from_afar = self.scaler.view(layout.overview, state, focal_px)
             found = self._in_tiles(ground, layout.grid, expert, view, from_afar)
+            found = replace(found, xyxy=found.xyxy * np.float32(factor))
         else:
             found = self._passes.run(
                 ground, layout.placement, view, expert, self.threshold, invert=self.black_hot

@@ -52,6 +52,18 @@ class Layout:
         return math.prod(self.input_size) * (1 + self.tiles)
 
     @property
+    def reductions(self) -> list[int]:
+        """What the frame's sides may be divided by beforehand, at no loss. The largest is last."""
+        source = self.placement.source_size
+        needed = self.grid.size if self.grid else self.placement.size
+        return [
+            factor
+            for factor in (1, 2, 4, 8)
+            if not any(length % factor for length in (*source, self.top))
+            and (factor == 1 or all(a >= factor * b for a, b in zip(source, needed, strict=True)))
+        ]
+
+    @property
     def overview(self) -> "Layout":
         """The pass over the whole frame, without the tiles."""
         return replace(self, scale=self.placement.scale, grid=None)

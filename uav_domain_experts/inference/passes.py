@@ -2,6 +2,7 @@
 
 import threading
 import time
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,13 @@ _SMALLER_SHARES = ((0.5, 0.5), (0.75, 0.75), (1.0, 0.75))
 _TIMED_PASSES = 3
 
 
+class Spent(NamedTuple):
+    """Seconds in the backend, and in making boxes of its candidates."""
+
+    network_s: float = 0.0
+    boxes_s: float = 0.0
+
+
 class Passes:
     """Everything is compiled and run once at the start, so that nothing is in flight.
 
@@ -36,6 +44,7 @@ class Passes:
     ) -> None:
         self._bundle, manifest = bundle, bundle.manifest
         self._lock = threading.Lock()
+        self.spent = Spent()
         self.runner = open_runner(bundle, backend, precision, threads)
         # A GPU takes hardly less time over a smaller input.
         smaller = _smaller_inputs(manifest) if shrinking and self.runner.device == "cpu" else []
@@ -67,8 +76,15 @@ class Passes:
         planes = preprocess.fit(image, placement, manifest.image, invert=invert)
         flight = preprocess.flight_tensor(view)
         with self._lock, blaming(runner.backend, f"run {self._bundle.path}"):
+            started = time.perf_counter()
             found = runner.candidates(planes, flight, head, threshold)
-        return finish(found, manifest.decoder, placement)
+            answered = time.perf_counter()
+            found = finish(found, manifest.decoder, placement)
+            self.spent = Spent(
+                self.spent.network_s + answered - started,
+                self.spent.boxes_s + time.perf_counter() - answered,
+            )
+        return found
 
     def timings_ms(self) -> dict[Size, float]:
         """How long a pass takes now, at each size."""

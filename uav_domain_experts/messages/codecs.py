@@ -27,6 +27,15 @@ _STARTS: dict[Format, tuple[bytes, ...]] = {
 _ENDS: dict[Format, bytes] = {"jpeg": b"\xff\xd9", "png": b"IEND"}
 _JPEG_FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _MAX_JPEG_SEGMENTS = 4096
+_REDUCED = {
+    factor: flag | cv2.IMREAD_ANYCOLOR | cv2.IMREAD_IGNORE_ORIENTATION
+    for factor, flag in (
+        (2, cv2.IMREAD_REDUCED_GRAYSCALE_2),
+        (4, cv2.IMREAD_REDUCED_GRAYSCALE_4),
+        (8, cv2.IMREAD_REDUCED_GRAYSCALE_8),
+    )
+}
+"""With ANYCOLOR, a colour file stays in colour."""
 _PNG_MINUS_ROW_ABOVE = 2
 _TAIL_BYTES = 64
 
@@ -67,10 +76,13 @@ class EncodedImage:
     def suffix(self) -> str:
         return ".jpg" if self.format == "jpeg" else f".{self.format}"
 
-    def decode(self) -> Image:
-        """The pixels as stored: an EXIF orientation is not applied."""
-        image = decode_file(self.data)
-        if self.format == "jpeg" and _ran_out_of_data(self.data, image):
+    def decode(self, reduction: int = 1) -> Image:
+        """The pixels as stored: an EXIF orientation is not applied.
+
+        A JPEG decodes faster with a `reduction` of 2, 4 or 8, which divides its width and height.
+        """
+        image = decode_file(self.data, reduction)
+        if self.format == "jpeg" and _ran_out_of_data(self.data, image, reduction):
             raise ImageError("the JPEG is corrupt: part of its picture is missing")
         return image
 
@@ -87,10 +99,11 @@ def check_size(width: int, height: int) -> None:
         raise ImageError(f"{width}x{height} is past the limit of {MAX_IMAGE_PIXELS:,} pixels")
 
 
-def decode_file(data: Bytes) -> Image:
+def decode_file(data: Bytes, reduction: int = 1) -> Image:
     """Decode any format that OpenCV knows. The caller has checked the image's size."""
+    flags = cv2.IMREAD_UNCHANGED if reduction == 1 else _REDUCED[reduction]
     try:
-        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+        image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error as error:
         raise ImageError(f"the image cannot be decoded: {error.err}") from None
     if image is None:
@@ -161,13 +174,13 @@ def _jpeg_size(data: Bytes) -> tuple[int, int, int]:
     raise ImageError("the JPEG is corrupt: it does not give its size")
 
 
-def _ran_out_of_data(jpeg: Bytes, image: Image) -> bool:
+def _ran_out_of_data(jpeg: Bytes, image: Image, reduction: int) -> bool:
     """Whether bytes were lost on the way, which OpenCV does not report.
 
     libjpeg paints what is missing mid-grey. A picture that really ends in that grey is told apart
     by offering the decoder more bytes: only a starved one uses them.
     """
-    if not (image[-1, -8:] == 128).all():
+    if not (image[-1, -8 // reduction :] == 128).all():
         return False
     body, end, _ = bytes(jpeg).rpartition(_ENDS["jpeg"])
-    return not np.array_equal(image, decode_file(body + bytes(range(64)) + end))
+    return not np.array_equal(image, decode_file(body + bytes(range(64)) + end, reduction))

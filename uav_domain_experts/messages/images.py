@@ -116,6 +116,14 @@ def decode_image(message: ImageMessage) -> Image:
     return image if mosaic is None or image.ndim == 3 else cv2.cvtColor(image, mosaic)
 
 
+def jpeg_in(message: ImageMessage) -> EncodedImage | None:
+    """The message's JPEG, checked but not decoded, if that is what it holds."""
+    if not is_compressed(message):
+        return None
+    encoded = read_compressed(message)
+    return encoded if encoded.format == "jpeg" else None
+
+
 def read_compressed(message: CompressedImage) -> EncodedImage:
     """The message's own bytes, checked but not decoded."""
     data = memoryview(message.data)

@@ -33,13 +33,13 @@ def weighted(places: Floats, sizes_m: Floats) -> list[list[float]]:
     return sums
 
 
-def framing(xyxy: Floats, scores: Floats, image: Image) -> tuple[Floats, Floats]:
+def framing(xyxy: Floats, scores: Floats, size: tuple[int, int]) -> tuple[Floats, Floats]:
     """The left, top and side of each box's crop, and how good a picture that would be."""
     left, top, right, bottom = xyxy.T
     longest = np.maximum(np.maximum(right - left, bottom - top), 1.0)
     sides = np.maximum(_CONTEXT * longest, _LEAST_CROP_PX)
     x, y = (left + right - sides) / 2, (top + bottom - sides) / 2
-    room = np.minimum(np.minimum(x, y), np.minimum(image.shape[1] - x, image.shape[0] - y) - sides)
+    room = np.minimum(np.minimum(x, y), np.minimum(size[0] - x, size[1] - y) - sides)
     qualities = scores * np.sqrt(longest) * np.where(room >= 0, 1.0, _OFF_CENTRE)
     return np.array([x, y, sides]).T, qualities
 

@@ -27,6 +27,8 @@ SHEET_SIGHTINGS, SHEET_CORNERS = 2000, 20_000
 
 _CLASS_OF = attrgetter("evidence.class_name")
 _SETTLE_EVERY_S = 0.5
+_FULL_IMAGE_EVERY_S = 0.5
+"""In between, crops of a frame that was decoded at a reduced size make do with those pixels."""
 _FRESH_S = 0.15
 """Until its sample is this old, a gimbal cannot have turned far unreported."""
 _SEARCHED_WITHIN = math.radians(2)
@@ -90,6 +92,7 @@ class Survey:
         self._searched = Searched(settings.searched_pixel_m)
         self._slip_px = 0j
         self._settled_s = 0.0
+        self._full_image_s = -math.inf
         self._sheet, self._retired = 1, Counter[str]()
 
     def track(
@@ -106,7 +109,7 @@ class Survey:
             Boxes.of(detections.xyxy.astype(np.float64), detections.class_ids, frame.camera),
             view.motion_since(earlier),
             view.time_s - earlier.time_s,
-            complex(frame.image.shape[1], frame.image.shape[0]),
+            complex(*frame.size),
         )
         is_held = view.attitude_age_s > max(_FRESH_S, earlier.attitude_age_s)
         self._slip_px = self._slip_px + self._tracker.slip_px if is_held else 0j
@@ -150,8 +153,12 @@ class Survey:
         self, tracked: Tracked, located: Located, xyxy: Floats, class_names: Sequence[str]
     ) -> None:
         rows, found, visits = located.rows, tracked.detections, self._register.visits
-        image, scores = tracked.frame.image, found.scores[rows].astype(np.float64)
-        squares, qualities = framing(xyxy, scores, image)
+        frame, scores = tracked.frame, found.scores[rows].astype(np.float64)
+        in_full = tracked.view.time_s >= self._full_image_s + _FULL_IMAGE_EVERY_S
+        factor = frame.reduction.factor if frame.reduction and not in_full else 1
+        width, height = frame.size
+        squares, qualities = framing(xyxy / factor, scores, (width // factor, height // factor))
+        image = None if in_full else frame.image
         names = [class_names[class_id] for class_id in found.class_ids[rows].tolist()]
         sums = weighted(located.places, located.sizes_m)
         glimpses = zip(itertools.repeat(tracked.view), names, scores.tolist(), sums, strict=False)
@@ -161,4 +168,6 @@ class Survey:
             visit = visits[track_id]
             visit.glimpses.append(glimpse)
             if quality >= visit.quality_to_beat:
+                if image is None:
+                    image, self._full_image_s = frame.full_image(), tracked.view.time_s
                 visit.take_picture(quality, image, squares[row].tolist())
