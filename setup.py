@@ -21,6 +21,8 @@ TRAIN = [
     "torchvision>=0.21",
 ]
 FETCH = ["onnx>=1.16", "timm>=1.0", "torch>=2.6", "transformers>=5"]
+GPU = ["onnx>=1.16", "safetensors>=0.4", "timm>=1.0", "torch>=2.4"]  # JetPack brings TensorRT.
+ON_X86 = "; platform_machine == 'x86_64'"
 TEST = [
     "colcon-core",
     "colcon-ros",
@@ -32,6 +34,8 @@ TEST = [
     "pytest>=7,<9",
     "scipy",
     "selenium",
+    "tensorrt-rtx-cu13-bindings~=1.7.1" + ON_X86,
+    "tensorrt-rtx-cu13-libs~=1.7.1" + ON_X86,
 ]
 LINT = ["import-linter", "mypy", "ruff", "types-protobuf", "types-PyYAML", "types-shapely"]
 
@@ -67,6 +71,7 @@ setup(
         "train": TRAIN,
         "import": ["onnx>=1.16"],
         "fetch": FETCH,
+        "gpu": GPU,
         "test": REPORT + TRAIN + FETCH + TEST,  # colcon test finds pytest here.
         "lint": LINT,
     },

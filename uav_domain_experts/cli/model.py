@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from uav_domain_experts.cli import model_import
+from uav_domain_experts.cli import model_export, model_import
 from uav_domain_experts.cli.console import JsonOption, print_json, print_table
 
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(name="model", help="Work with model bundles.", no_args_is_help=True)
 app.add_typer(model_import.app)
+app.add_typer(model_export.app)
 
 
 @app.command()

@@ -58,7 +58,7 @@ def pick_precision(
             return precision
     advice = ". `uav-experts model export --format int8` adds int8 graphs to a bundle"
     raise SettingError(
-        f"{backend} runs {bundle.manifest.name!r} in {' or '.join(offered)}, and not in {wanted}"
+        f"{backend} offers {bundle.manifest.name!r} in {' or '.join(offered)}, and not in {wanted}"
         + (advice if wanted == "int8" and not bundle.manifest.int8 else "")
     )
 

@@ -21,6 +21,7 @@ from uav_domain_experts.inference.importing.facts import Facts
 from uav_domain_experts.inference.importing.reading import Described, read_model
 from uav_domain_experts.inference.importing.sharing import split, weight_bytes
 from uav_domain_experts.inference.manifest import Expert, Manifest, TrainingCamera
+from uav_domain_experts.inference.reference import write_with_reference
 
 _TRUNK = "trunk.onnx"
 _SHAPED_BY_DATA = {"Compress", "If", "Loop", "NonMaxSuppression", "NonZero", "Unique"}
@@ -84,7 +85,8 @@ def import_models(
             manifest = _manifest(folder.name, parent, graphs, parts.trunk is not None, options)
         except ValidationError as error:
             raise SettingError(f"cannot import {paths[0]}: {describe(error)}") from error
-        bundle = Bundle.write(folder, manifest, {name: data for data, name in files.items()})
+        contents = {name: data for data, name in files.items()}
+        bundle = write_with_reference(folder, manifest, contents, options.backend)
         _try_out(bundle, options.backend)
 
     shared = weight_bytes(parts.trunk) / weight_bytes(parent.graph) if parts.trunk else 0.0

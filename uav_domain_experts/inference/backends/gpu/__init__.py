@@ -1,0 +1,1 @@
+"""The backends for NVIDIA GPUs, and the pipeline that they share."""
