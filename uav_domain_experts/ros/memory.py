@@ -19,7 +19,13 @@ from uav_domain_experts.ros.environment import (
 SMALL_SEGMENT_BYTES = 16 << 20
 """Room for two debug images at 1080p."""
 
-_MALLOPT_NUMBERS = {"MALLOC_TRIM_THRESHOLD_": -1, "MALLOC_MMAP_THRESHOLD_": -3}
+_MALLOC = {**MALLOC, "MALLOC_ARENA_MAX": 2}
+"""With an arena for each thread, each would keep frames' worth of free memory to itself."""
+_MALLOPT_NUMBERS = {
+    "MALLOC_TRIM_THRESHOLD_": -1,
+    "MALLOC_MMAP_THRESHOLD_": -3,
+    "MALLOC_ARENA_MAX": -8,
+}
 
 
 @contextmanager
@@ -48,7 +54,7 @@ def reuse_frame_memory() -> None:
     if libc := _glibc():
         for name, number in _MALLOPT_NUMBERS.items():
             if name not in os.environ:
-                libc.mallopt(number, MALLOC[name])
+                libc.mallopt(number, _MALLOC[name])
 
 
 def release_unused() -> None:
