@@ -148,7 +148,8 @@ def test_the_autopilots_clock_may_jump_by_years(hover, years, said):
     for after_s in (0.1, 1.5, 60):
         result = hover.step(after_s=after_s, mavros_error_ns=years * YEAR_NS)
         assert result.frame.state.altitude_m == 120
-    assert [hover.pipeline.telemetry.take_clock_jump() for _ in range(2)] == [said, None]
+    assert said in hover.pipeline.telemetry.take_clock_jump()
+    assert hover.pipeline.telemetry.take_clock_jump() is None
 
 
 @pytest.mark.parametrize(
@@ -189,7 +190,8 @@ def test_no_calibration_or_telemetry_costs_a_frame_its_boxes(
     hover.step()
     hover.sources["altitude"] = mavros.altitude(height_m)
     hover.step()
-    assert hover.live.close() == "2 processed, 0 dropped, 0 skipped"
+    hover.live.close()
+    assert hover.live.summary == "2 processed, 0 dropped, 0 skipped"
 
 
 def test_past_the_cap_the_best_boxes_go_out_and_it_says_so(hover, detector, monkeypatch):
@@ -217,7 +219,8 @@ def test_boxes_go_out_though_the_map_fails(hover, monkeypatch, step):
     monkeypatch.setattr(hover.pipeline, step, lambda _: 1 / 0)
     assert len(hover.step().detections) == 1
     assert "cannot be tracked or placed: ZeroDivisionError" in hover.problems()["detector"]
-    assert hover.live.close() == "3 processed, 0 dropped, 0 skipped"
+    hover.live.close()
+    assert hover.live.summary == "3 processed, 0 dropped, 0 skipped"
 
 
 def test_a_backend_that_hangs_is_reported_and_left_behind(hover, detector, monkeypatch):
@@ -237,7 +240,8 @@ def test_a_backend_that_hangs_is_reported_and_left_behind(hover, detector, monke
     status = hover.live.statuses()[0]
     assert (status.level, "restart the node" in status.message) == (Level.ERROR, True)
 
-    assert hover.live.close() == "2 processed, 11 dropped, 0 skipped"
+    hover.live.close()
+    assert hover.live.summary == "2 processed, 11 dropped, 0 skipped"
     released.set()
     hover.live._thread.join()
     assert len(hover.results) == 2

@@ -1,11 +1,9 @@
 """Each autopilot preset, through the nodes in other processes, against a live stand-in."""
 
-from dataclasses import asdict
-
 import pytest
 from support.autopilot import Mavros, Px4Agent, as_bytes
 from support.blob_model import blob_image
-from support.detector_rig import Rig
+from support.detector_rig import Rig, wait_for_state
 from support.ros import DIAGNOSTICS, values, wait_for_log, wait_for_status
 
 from uav_domain_experts.datasets.store import Dataset
@@ -18,20 +16,6 @@ from uav_domain_experts.sources.frames import open_frames
 ERROR = b"\x02"
 POINTING = {"pitch_deg": 45, "heading_deg": 10, "latitude_deg": 47.4, "longitude_deg": 8.5}
 MOVING = {"velocity_north_mps": 3, "velocity_east_mps": 4, "velocity_down_mps": -1}
-
-
-def wait_for_state(rig, **expected):
-    """Send frames until one has this state, and return its expert."""
-    for _ in range(300):
-        state, expert = read_frame_state(
-            rig.answer(rig.states, rig.send(stamp=now_ns(rig.peer.node)))
-        )
-        found = {name: asdict(state)[name] for name in expected}
-        if found == pytest.approx(expected, abs=0.01):
-            break
-        rig.peer.wait(lambda: False, 0.1)
-    assert found == pytest.approx(expected, abs=0.01)
-    return expert
 
 
 @pytest.mark.parametrize(
@@ -130,6 +114,7 @@ def test_px4s_own_topics_are_recorded_from_arming_imported_and_played(
     rig = Rig(peer, blob_bundle, autopilot="px4_dds", use_sim_time=True)
     rig.lifecycle_state()
     recorder.process.terminate()
+    assert recorder.process.wait(60) == 0  # Or the player could take it for the detector.
     peer.start("player_node", {"bag": str(bag), "autopilot": "px4_dds"})
     peer.wait_for(lambda: rig.states, "the played frame")
     assert read_frame_state(rig.states[0])[0].altitude_m == 100

@@ -5,20 +5,12 @@ from pathlib import Path
 import yaml
 from support.blob_model import blob_image, write_blob_bundle
 from support.detector_rig import Rig, hypotheses
-from support.ros import wait_for_log
+from support.ros import change_state, wait_for_log
 
 from uav_domain_experts.pipeline.live import CHANGEABLE_IN_FLIGHT, LiveSettings
 from uav_domain_experts.ros.entities import LATCHED, interface
 
 ROOT = Path(__file__).parents[2]
-CONFIGURE, CLEAN_UP, ACTIVATE, DEACTIVATE, SHUT_DOWN_ACTIVE = 1, 2, 3, 4, 7
-
-
-def change_state(peer, transition):
-    request = interface("lifecycle_msgs/srv/ChangeState").Request()
-    request.transition.id = transition
-    answer = peer.call("detector_node/change_state", "lifecycle_msgs/srv/ChangeState", request)
-    return answer.success
 
 
 def test_threshold_and_model_change_in_flight(peer, blob_bundle, tmp_path):
@@ -90,24 +82,24 @@ def test_the_config_file_holds_the_defaults_and_the_manual_every_parameter():
 def test_a_manager_can_take_it_through_its_lifecycle(peer, blob_bundle):
     rig = Rig(peer, "absent", autostart=False)
     assert rig.lifecycle_state() == "unconfigured"
-    assert not change_state(peer, CONFIGURE)
+    assert not change_state(peer, "configure")
     wait_for_log(peer, rig.node, "absent")
     assert rig.set("model", str(blob_bundle)).successful
 
     for _ in range(2):
-        assert change_state(peer, CONFIGURE)
-        assert change_state(peer, ACTIVATE)
-        assert not change_state(peer, CONFIGURE), "not allowed, and not fatal"
+        assert change_state(peer, "configure")
+        assert change_state(peer, "activate")
+        assert not change_state(peer, "configure"), "not allowed, and not fatal"
         assert rig.lifecycle_state() == "active"
         assert len(rig.start_camera().detect().detections) == 1
 
-        assert change_state(peer, DEACTIVATE)
+        assert change_state(peer, "deactivate")
         peer.wait_for(lambda: not rig.camera.get_subscription_count(), "it to unsubscribe")
-        assert change_state(peer, CLEAN_UP)
+        assert change_state(peer, "cleanup")
         assert rig.lifecycle_state() == "unconfigured"
         rig.stop_camera()
 
-    assert change_state(peer, CONFIGURE)
-    assert change_state(peer, ACTIVATE)
-    assert change_state(peer, SHUT_DOWN_ACTIVE)
+    assert change_state(peer, "configure")
+    assert change_state(peer, "activate")
+    assert change_state(peer, "shutdown")
     assert rig.lifecycle_state() == "finalized"

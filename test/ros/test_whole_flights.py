@@ -4,6 +4,7 @@ import json
 import struct
 import subprocess
 import sys
+from dataclasses import replace
 
 import av
 import numpy as np
@@ -46,7 +47,9 @@ def test_replay_and_the_live_node_give_the_same_experts_and_boxes(peer, tmp_path
 def test_the_player_sends_a_bags_camera_and_telemetry_and_nothing_else(peer, blob_bundle, tmp_path):
     mission = Mission(duration_s=0.5)
     with BagWriter(tmp_path / "flight") as bag:
-        for message in mission.messages():
+        messages = list(mission.messages())
+        unset_clock = replace(messages[0], arrival_ns=10**9)  # The gap of decades is skipped.
+        for message in (unset_clock, *messages):
             bag.write(f"/uav1{message.topic}", message.type, message.arrival_ns, message.data)
         bag.write(f"{peer.namespace}/command", BOOL, mission.stamp_ns(0), b"\0\1\0\0\1")
     states = peer.listen("frame_state", DIAGNOSTICS)

@@ -111,7 +111,17 @@ class Mavros(_Autopilot):
         for message_id, rate_hz in rates_hz.items() if self._is_px4 else [(0, 1)]:
             self.stream(message_id, rate_hz)
         service = interface("mavros_msgs/srv/MessageInterval")
-        peer.node.create_service(service, f"{prefix}/set_message_interval", self._on_request)
+        self._service = peer.node.create_service(
+            service, f"{prefix}/set_message_interval", self._on_request
+        )
+
+    def stop(self):
+        node = self.peer.node
+        node.destroy_service(self._service)
+        for timer in self.streams.values():
+            node.destroy_timer(timer)
+        for publisher in self.publishers.values():
+            node.destroy_publisher(publisher)
 
     def stream(self, message_id, rate_hz):
         def send():

@@ -1,10 +1,14 @@
 """A detector node on the blob model, with a camera and an autopilot to drive it."""
 
 import itertools
+from dataclasses import asdict
+
+import pytest
 
 from support.blob_model import blob_image
 from support.ros import DIAGNOSTICS, set_parameter, wait_for_status
 from uav_domain_experts.messages.images import RAW_IMAGE
+from uav_domain_experts.messages.results import read_frame_state
 from uav_domain_experts.messages.serialise import DETECTIONS, serialise_image
 from uav_domain_experts.messages.stamps import stamp_ns
 from uav_domain_experts.ros.entities import now_ns
@@ -12,9 +16,10 @@ from uav_domain_experts.sources.mavros_messages import telemetry_messages
 
 
 class Rig:
-    def __init__(self, peer, bundle, remappings=None, **parameters):
+    def __init__(self, peer, bundle, remappings=None, script=None, **parameters):
         self.peer = peer
-        self.node = peer.start("detector_node", {"model": str(bundle), **parameters}, remappings)
+        parameters = {"model": str(bundle), **parameters}
+        self.node = peer.start("detector_node", parameters, remappings, script)
         self.detections = peer.listen("detections", DETECTIONS)
         self.states = peer.listen("frame_state", DIAGNOSTICS)
         self.diagnostics = peer.listen("diagnostics", DIAGNOSTICS)
@@ -72,6 +77,20 @@ class Rig:
 
     def set(self, name, value):
         return set_parameter(self.peer, "detector_node", name, value)
+
+
+def wait_for_state(rig, **expected):
+    """Send frames until one has this state, and return its expert."""
+    for _ in range(300):
+        state, expert = read_frame_state(
+            rig.answer(rig.states, rig.send(stamp=now_ns(rig.peer.node)))
+        )
+        found = {name: asdict(state)[name] for name in expected}
+        if found == pytest.approx(expected, abs=0.01):
+            break
+        rig.peer.wait(lambda: False, 0.1)
+    assert found == pytest.approx(expected, abs=0.01)
+    return expert
 
 
 def hypotheses(detections):

@@ -1,6 +1,7 @@
-"""Frames as failing cameras send them, each as a topic, a type and bytes."""
+"""Frames as failing cameras send them, each as a topic, a type and bytes, and failing nodes."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -8,6 +9,9 @@ from uav_domain_experts.messages.codecs import encode_image
 from uav_domain_experts.messages.deserialise import deserialise
 from uav_domain_experts.messages.types import typestore
 from uav_domain_experts.sources.mavros_messages import camera_messages
+
+FAULTY_DETECTOR = Path(__file__).with_name("faulty_detector.py")
+STALLING_VIEWER = Path(__file__).with_name("stalling_viewer.py")
 
 
 def frame(image, stamp_ns):

@@ -4,6 +4,7 @@ import pytest
 
 pytest.importorskip("rclpy", reason="needs rclpy: run `make test`, or source ROS")
 
+from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from rclpy.qos import QoSProfile, ReliabilityPolicy
@@ -17,6 +18,14 @@ def set_parameter(peer, node_name, name, value):
     request = SetParameters.Request(parameters=[Parameter(name, value=value).to_parameter_msg()])
     answer = peer.call(f"{node_name}/set_parameters", "rcl_interfaces/srv/SetParameters", request)
     return answer.results[0]
+
+
+def change_state(peer, transition):
+    """Whether the detector made the transition, which is named as in `ros2 lifecycle set`."""
+    request = ChangeState.Request()
+    request.transition.label = transition
+    answer = peer.call("detector_node/change_state", "lifecycle_msgs/srv/ChangeState", request)
+    return answer.success
 
 
 def values(status):

@@ -20,6 +20,7 @@ from uav_domain_experts.pipeline.stream import StreamWatch
 from uav_domain_experts.sightings.geolocation import Located
 
 _PATIENCE_AT_CLOSE_S = 0.5
+_KEEPING_UP_S, _RIGHT_OF_WAY_S = 0.002, 0.02
 
 
 class LiveSettings(ChartSettings, PipelineSettings):
@@ -101,8 +102,15 @@ class LiveDetection:
         self._thread.start()
 
     def offer(self, message: ImageMessage, arrival_ns: int) -> None:
+        """While the detector keeps up with the camera, this waits for the frame, up to 20 ms.
+
+        Whatever the caller did meanwhile would take a core, or Python's lock, from the frame.
+        """
+        keeping_up = self._frames.idle_s > _KEEPING_UP_S
         if self._frames.put(_Arrival(message, arrival_ns, time.perf_counter())):
             self._health.dropped()
+        if keeping_up:
+            self._frames.wait_until_idle(_RIGHT_OF_WAY_S)
 
     @property
     def has_answered(self) -> bool:
@@ -116,8 +124,13 @@ class LiveDetection:
             self._stream.status(),
         ]
 
-    def close(self) -> str:
-        """Say what became of the frames. Nothing is published afterwards.
+    @property
+    def summary(self) -> str:
+        """Once closed, this counts every frame that was offered."""
+        return self._health.summary
+
+    def close(self) -> None:
+        """Nothing is published afterwards.
 
         The frame in hand gets a moment to finish. A slow or hung backend is left behind.
         """
@@ -127,7 +140,6 @@ class LiveDetection:
         with self._handing_on:
             self._closed = True
             self._health.give_up()
-        return self._health.summary
 
     def _work(self) -> None:
         for frame in self._frames:

@@ -1,5 +1,7 @@
 """Noticing that a camera's frames have changed, or that their stamps cannot be trusted."""
 
+import threading
+
 from uav_domain_experts.core.errors import ImageError
 from uav_domain_experts.messages.images import ImageMessage, is_compressed, read_compressed
 from uav_domain_experts.messages.stamps import stamp_ns
@@ -16,31 +18,36 @@ class StreamWatch:
         self._clock = ClockWatch()
         self._format = ""
         self._stamp_ns: int | None = None
-        self._standing: str | None = None
-        self._unreported: str | None = None
+        self._latest_doubt: str | None = None
+        self._unreported: dict[str, str] = {}  # The latest problem of each kind.
+        self._lock = threading.Lock()
 
     def see(self, message: ImageMessage, arrival_ns: int) -> None:
         stamp = stamp_ns(message.header)
-        self._clock.see("camera", stamp, arrival_ns)
-        self._standing = self._doubt_about(stamp)
-        self._stamp_ns = stamp
-        try:
-            before, self._format = self._format, _format_of(message)
-        except ImageError as error:
-            self._unreported = f"A frame cannot be read: {error}"
-            return
-        if before not in ("", self._format):
-            self._unreported = f"The camera changed from {before} to {self._format}"
-        self._unreported = self._unreported or self._standing
+        with self._lock:
+            self._clock.see("camera", stamp, arrival_ns)
+            self._latest_doubt, self._stamp_ns = self._doubt_about(stamp), stamp
+            if self._latest_doubt:
+                self._unreported["stamps"] = self._latest_doubt
+            try:
+                before, self._format = self._format, _format_of(message)
+            except ImageError as error:
+                self._unreported["damage"] = f"A frame cannot be read: {error}"
+                return
+            if before not in ("", self._format):
+                self._unreported["format"] = f"The camera changed from {before} to {self._format}"
 
     def status(self) -> Status:
-        """It warns of what happened since the previous status, or else of the latest stamp."""
-        problem, self._unreported = self._unreported or self._standing, None
-        if jump := self._clock.take_jump():
-            problem = f"The camera's stamps jumped {jump}, against this computer's clock"
+        """It warns of what happened since the previous status, and of the latest stamp."""
+        with self._lock:
+            problems, self._unreported = self._unreported, {}
+            if jump := self._clock.take_jump():
+                problems["stamps"] = f"The camera's {jump}"
+            elif self._latest_doubt:
+                problems["stamps"] = self._latest_doubt
         values = {"format": self._format} if self._format else {}
-        if problem:
-            return Status("stream", Level.WARN, problem, values)
+        if problems:
+            return Status("stream", Level.WARN, ". ".join(sorted(problems.values())), values)
         return Status("stream", Level.OK, self._format or "no frame yet", values)
 
     def _doubt_about(self, stamp: int) -> str | None:

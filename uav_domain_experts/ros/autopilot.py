@@ -68,8 +68,7 @@ class TelemetryInputs:
         if fault := self.fault():
             return replace(status, level=Level.ERROR, message=fault)
         if jump := self._telemetry.take_clock_jump():
-            message = f"The telemetry's stamps jumped {jump}, against this computer's clock"
-            return replace(status, level=Level.WARN, message=message)
+            return replace(status, level=Level.WARN, message=f"The telemetry's {jump}")
         return status
 
     def why_silent(self) -> str:

@@ -20,7 +20,7 @@ from uav_domain_experts.pipeline.live import (
 )
 from uav_domain_experts.pipeline.outgoing import class_labels
 from uav_domain_experts.pipeline.status import Level, Status
-from uav_domain_experts.ros import parameters, process
+from uav_domain_experts.ros import memory, parameters, process
 from uav_domain_experts.ros.autopilot import TelemetryInputs
 from uav_domain_experts.ros.camera import CameraInputs
 from uav_domain_experts.ros.diagnostics import Diagnostics
@@ -103,15 +103,18 @@ class DetectorNode(ManagedNode):
         self.settings = parameters.declare(self, LiveSettings, CHANGEABLE_IN_FLIGHT)
         self._detector: Detector | None = None
         self._flight: _Flight | None = None
+        self._loading: str | None = None
         self._results = ResultPublishers(self)
         self.sightings = SightingPublishers(self, self.settings.sightings_frame)
         self._diagnostics = Diagnostics(self, self._statuses)
         self.add_on_set_parameters_callback(self._on_parameters)
+
+    def autostart(self) -> None:
         if self.settings.autostart:
             self.start()
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
-        return self.attempt(lambda: self._use(detector_for(self.settings)))
+        return self.attempt(lambda: self._use(self._load(self.settings)))
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         return self.attempt(self._take_off)
@@ -140,7 +143,17 @@ class DetectorNode(ManagedNode):
     def _land(self) -> None:
         if self._flight:
             self._flight.close()
+            self.get_logger().info(f"Stopped detecting. Frames: {self._flight.detection.summary}")
         self._flight = None
+
+    def _load(self, settings: LiveSettings) -> Detector:
+        """A model that is flying goes on meanwhile."""
+        self._loading = f"loading the model {settings.model}"
+        try:
+            return process.in_background(self, lambda: detector_for(settings), self._loading)
+        finally:
+            self._loading = None
+            memory.release_unused()
 
     def _use(self, detector: Detector) -> None:
         self._detector = detector
@@ -157,7 +170,10 @@ class DetectorNode(ManagedNode):
         try:
             settings = parameters.updated(self.settings, changes)
             if self._detector and names.intersection(CHANGEABLE_IN_FLIGHT):
-                self._use(detector_for(settings, None if names & _NEED_LOADING else self._detector))
+                reload = names & _NEED_LOADING
+                self._use(
+                    self._load(settings) if reload else detector_for(settings, self._detector)
+                )
         except (UavExpertsError, OSError) as error:
             self.get_logger().error(f"Nothing was changed: {error}")
             return SetParametersResult(successful=False, reason=str(error))
@@ -167,11 +183,12 @@ class DetectorNode(ManagedNode):
     def _statuses(self) -> list[Status]:
         if self._flight:
             return self._flight.statuses()
-        return [Status("detector", Level.WARN, "Not detecting: the node is not active")]
+        why = self._loading or "the node is not active"
+        return [Status("detector", Level.WARN, f"Not detecting: {why}")]
 
 
 def main() -> None:
-    process.run(DetectorNode)
+    process.run(DetectorNode, DetectorNode.autostart)
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ class NodeError(UavExpertsError):
 
 
 class NodeProcess:
-    """`uav_domain_experts.ros.<name>`, with its output kept in `log`."""
+    """`uav_domain_experts.ros.<name>`, or a `script` that runs it. `log` has its output."""
 
     def __init__(
         self,
@@ -51,11 +51,13 @@ class NodeProcess:
         namespace: str,
         parameters: ParameterValues,
         remappings: Mapping[str, str],
+        script: Path | None = None,
     ) -> None:
         self.name = name
         self._folder = tempfile.TemporaryDirectory()
         self._log_file = Path(self._folder.name, "output.txt")
-        command = [sys.executable, "-m", f"uav_domain_experts.ros.{name}", *_PRIVATE]
+        program = [str(script)] if script else ["-m", f"uav_domain_experts.ros.{name}"]
+        command = [sys.executable, *program, *_PRIVATE]
         for source, target in {"__ns": namespace, **remappings}.items():
             command += ["-r", f"{source}:={target}"]
         if name == "detector_node":  # Made-up flights do not belong among the user's own.
@@ -116,11 +118,13 @@ class Peer:
         name: str,
         parameters: ParameterValues | None = None,
         remappings: Mapping[str, str] | None = None,
+        script: Path | None = None,
     ) -> NodeProcess:
         """Start a node, which looks for the autopilot in this peer's namespace."""
         parameters = {**self.prefixes, **(parameters or {})}
-        self._children.append(NodeProcess(name, self.namespace, parameters, remappings or {}))
-        return self._children[-1]
+        child = NodeProcess(name, self.namespace, parameters, remappings or {}, script)
+        self._children.append(child)
+        return child
 
     def publisher(self, topic: str, type_name: str, qos: QoSProfile | int = 10) -> Publisher:
         events = PublisherEventCallbacks(use_default_callbacks=False)

@@ -41,6 +41,9 @@ class RecorderNode(Node):
         self._serve("~/stop", recorder.stop)
         self._diagnostics = Diagnostics(self, self._statuses)
         self.add_on_set_parameters_callback(self._on_parameters)
+
+    def autostart(self) -> None:
+        recorder, settings = self._recorder, self._recorder.settings
         if settings.start_on == "launch":
             recorder.start(now_ns(self))
         else:
@@ -83,7 +86,7 @@ class RecorderNode(Node):
 
 
 def main() -> None:
-    process.run(RecorderNode)
+    process.run(RecorderNode, RecorderNode.autostart)
 
 
 if __name__ == "__main__":

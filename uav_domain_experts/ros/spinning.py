@@ -33,16 +33,29 @@ class LeanExecutor(SingleThreadedExecutor):
     def spin_once(self, timeout_sec: float | None = None) -> None:
         """Wait for work, and do all that is ready: one message of each subscription."""
         node = self._node
-        self._wait(timeout_sec)
-        timers = list(self._ready("timer", node.timers))
+        self._wait(timeout_sec, everything=True)
         guards = list(self._ready("guard_condition", node.guards))
-        subscriptions = list(self._ready("subscription", node.subscriptions))
         has_other_work = (
             any(self._ready("service", node.services))
             or any(self._ready("client", node.clients))
             or any(self._ready("guard_condition", [self._guard]))
             or any(each.is_ready(self._wait_set) for each in node.waitables)
         )
+        self._serve_messages()
+        for guard in guards:
+            guard.callback()
+        if has_other_work:
+            self._serve_the_rest()
+
+    def spin_messages(self, timeout_sec: float) -> None:
+        """Serve only the timers and subscriptions. A service's callback may call this."""
+        self._wait(timeout_sec, everything=False)
+        self._serve_messages()
+
+    def _serve_messages(self) -> None:
+        node = self._node
+        timers = list(self._ready("timer", node.timers))
+        subscriptions = list(self._ready("subscription", node.subscriptions))
         for timer in timers:
             if timer in node.timers and timer.is_ready():
                 timer.handle.call_timer()
@@ -50,16 +63,12 @@ class LeanExecutor(SingleThreadedExecutor):
         for subscription in subscriptions:
             if taken := _take(subscription):
                 subscription.callback(taken[0])
-        for guard in guards:
-            guard.callback()
-        if has_other_work:
-            self._serve_the_rest()
 
-    def _wait(self, timeout_sec: float | None) -> None:
+    def _wait(self, timeout_sec: float | None, *, everything: bool) -> None:
         node = self._node
         subscriptions, timers = list(node.subscriptions), list(node.timers)
-        clients, services = list(node.clients), list(node.services)
-        guards, waitables = [self._guard, *node.guards], list(node.waitables)
+        others = (node.clients, node.services, [self._guard, *node.guards], node.waitables)
+        clients, services, guards, waitables = (list(each) if everything else [] for each in others)
         count = NumberOfEntities(*map(len, (subscriptions, guards, timers, clients, services)))
         for waitable in waitables:
             count += waitable.get_num_entities()

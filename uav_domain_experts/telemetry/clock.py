@@ -25,9 +25,10 @@ class ClockWatch:
                 self._jump_ns = change_ns
 
     def take_jump(self) -> str | None:
-        """The latest since the previous call, such as "3 years back"."""
+        """The latest since the previous call, as "stamps jumped 3 years back, against..."."""
         jump_s, self._jump_ns = self._jump_ns / NS_PER_S, 0
         if not jump_s:
             return None
         unit = next(name for name, seconds in _UNITS_S.items() if abs(jump_s) >= 2 * seconds)
-        return f"{abs(jump_s) / _UNITS_S[unit]:.0f} {unit} {'ahead' if jump_s > 0 else 'back'}"
+        size, way = abs(jump_s) / _UNITS_S[unit], "ahead" if jump_s > 0 else "back"
+        return f"stamps jumped {size:.0f} {unit} {way}, against this computer's clock"

@@ -67,7 +67,7 @@ def test_a_camera_may_change_its_size_or_encoding(recorder):
     }
     for second, (format, image) in enumerate(images.items()):
         fly(recorder, second, frame(image, ns(second)))
-        assert not second or said(recorder).endswith(f" to {format}")
+        assert not second or f" to {format}" in said(recorder)
     path = recorder.recording.path
     assert "5 frames recorded, 0 dropped, 0 bad, 5 added" in recorder.stop()
     assert [decode_image(each).shape[0] for each in bag_frames(path)] == [128, 48, 128, 128, 128]
