@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import safetensors.torch
@@ -86,8 +87,36 @@ def test_a_stop_between_checks_loses_nothing_even_where_steps_are_random(
     assert not differing(best_weights(tmp_path / "broken"), best_weights(tmp_path / "whole"))
 
 
-def test_two_processes_agree_with_one(conflict, tmp_path):
-    rate = 1e-5  # At a usual rate, Adam blows rounding errors up within a few steps.
+def torchrun(*arguments):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launcher = (
+        f"torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
+    )
+    done = subprocess.run(
+        [sys.executable, "-m", *launcher.split(), *arguments],
+        env=os.environ | ONE_THREAD | {"GLOO_SOCKET_IFNAME": "lo"},
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_two_processes_agree_with_one_at_the_usual_rate_in_float64(conflict, tmp_path):
+    experts = BY_ALTITUDE | {"split": "altitude@2", "schedule": {"steps": 3, "checks": 1}}
+    changes = {"data": HELD, "schedule": {"steps": 8, "batch": 8}, "experts": experts}
+    recipe = write_recipe(tmp_path / "r.yaml", conflict, **changes)
+    torchrun(Path(__file__).parents[1] / "support" / "in_float64.py", recipe, tmp_path)
+    one, two = best_weights(tmp_path / "alone"), best_weights(tmp_path / "together")
+    name = "head.output.weight"
+    assert (one[f"from80m/{name}"] - one[f"{GENERALIST}/{name}"]).abs().max() > 1e-4
+    torch.testing.assert_close(two, one, rtol=0, atol=1e-8)
+
+
+def test_the_command_in_two_processes_agrees_with_one(conflict, tmp_path):
+    rate = 1e-5  # At a usual rate, Adam blows float32's rounding errors up within a few steps.
     changes = {
         "data": HELD,
         "schedule": {"steps": 6, "batch": 8, "learning_rate": rate},
@@ -95,20 +124,8 @@ def test_two_processes_agree_with_one(conflict, tmp_path):
         | {"split": "altitude@2", "schedule": {"steps": 3, "checks": 1, "learning_rate": rate}},
     }
     recipe = write_recipe(tmp_path / "r.yaml", conflict, **changes)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    torchrun = (
-        f"torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
-    )
     arguments = ["train", recipe, "--out", tmp_path / "two", "--device", "cpu"]
-    done = subprocess.run(
-        [sys.executable, "-m", *torchrun.split(), "-m", "uav_domain_experts", *arguments],
-        env=os.environ | ONE_THREAD | {"GLOO_SOCKET_IFNAME": "lo"},
-        capture_output=True,
-        text=True,
-        timeout=900,
-    )
-    assert done.returncode == 0, done.stderr
+    done = torchrun("-m", "uav_domain_experts", *arguments)
     assert done.stdout.count("The bundle is") == 1
     assert "Generalist AP" in done.stdout
     assert "The experts added" in done.stdout
