@@ -1,5 +1,5 @@
 # The detector's parameters, at their defaults. Copy this file, and pass it as params_file:=...
-# docs/detector-node.md, docs/telemetry.md and docs/sightings.md describe them all.
+# docs/detector-node.md, docs/scaling.md, docs/telemetry.md and docs/sightings.md describe them all.
 /**:
   ros__parameters:
     model: thermal
@@ -7,6 +7,10 @@
     backend: auto
     black_hot: false
     use_class_names: false
+
+    scaling: auto             # auto, whole, tiles or economy
+    max_tiles: 64
+    budget_ms: 0.0            # With economy. 0 sets no limit.
 
     autopilot: auto           # auto, px4, ardupilot, px4_dds or none
     mavros_prefix: /mavros

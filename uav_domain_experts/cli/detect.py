@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from uav_domain_experts.cli.console import JsonOption, print_json, print_table, progress
+from uav_domain_experts.cli.scaling_options import BudgetMs, MaxTiles, ScalingOption
 from uav_domain_experts.cli.source_options import SourceArguments, with_source_arguments
+from uav_domain_experts.core.scaling import DEFAULT_MAX_TILES
 
 if TYPE_CHECKING:
     from uav_domain_experts.pipeline.detecting import DetectionRun
@@ -33,6 +35,9 @@ def detect(
     black_hot: Annotated[
         bool, typer.Option("--black-hot", help="The camera shows warm things dark.")
     ] = False,
+    scaling: ScalingOption = "auto",
+    max_tiles: MaxTiles = DEFAULT_MAX_TILES,
+    budget_ms: BudgetMs = 0.0,
     annotated: Annotated[
         Path | None, typer.Option(help="Draw the boxes into this new .mp4 file or new folder.")
     ] = None,
@@ -49,7 +54,15 @@ def detect(
     from uav_domain_experts.pipeline.detection_files import run_report, write_coco_results
 
     options = source.options()
-    detector = Detector.load(model, backend=backend, threshold=threshold, black_hot=black_hot)
+    detector = Detector.load(
+        model,
+        backend=backend,
+        threshold=threshold,
+        black_hot=black_hot,
+        scaling=scaling,
+        max_tiles=max_tiles,
+        budget_ms=budget_ms,
+    )
     with staged(results) if results else nullcontext() as results_path:
         run = detect_source(
             path, detector, options, split=split, annotated=annotated, progress=progress
@@ -84,5 +97,9 @@ def _print_run(run: "DetectionRun") -> None:
     print("Frames by expert:", ", ".join(f"{e} {n}" for e, n in run.frames_per_expert().items()))
     for reason, count in run.fallbacks.most_common():
         print(f"A broader expert judged {count} of them: {reason}")
+    if tiles := [frame.layout.tiles for frame in run.frames if frame.layout.tiles]:
+        print(f"Frames in tiles: {len(tiles)}, with up to {max(tiles)} each")
+    for limit, count in run.frames_per_scale_limit().items():
+        print(f"Small objects may be missed in {count} of them, which were shrunk: {limit}")
     if run.focal_assumed:
         print("The lens is unknown and was taken to be the training camera's: see --focal-px")

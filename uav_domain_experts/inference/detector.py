@@ -12,13 +12,14 @@ from uav_domain_experts.core.domains import GENERALIST, Domain, narrowest
 from uav_domain_experts.core.errors import SettingError, WrongCameraError
 from uav_domain_experts.core.flight import FlightState
 from uav_domain_experts.core.pixels import Image, is_colour, to_uint8
+from uav_domain_experts.core.scaling import DEFAULT_MAX_TILES
 from uav_domain_experts.core.validation import describe
 from uav_domain_experts.inference import preprocess
 from uav_domain_experts.inference.bundle import DEFAULT_MODEL, Bundle
 from uav_domain_experts.inference.layouts import Layout
 from uav_domain_experts.inference.passes import Passes, Spent
 from uav_domain_experts.inference.preprocess import Placement
-from uav_domain_experts.inference.scaling import DEFAULT_MAX_TILES, Scaler, ScalingSettings
+from uav_domain_experts.inference.scaling import Scaler, ScalingSettings
 from uav_domain_experts.inference.tiling import Grid, detect_in_tiles
 
 RECOMMENDED_COLOUR_MODEL = "ustc-community/dfine-small-coco"

@@ -4,26 +4,22 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Literal
 
 from pydantic import Field, model_validator
 
 from uav_domain_experts.core.flight import FlightState
 from uav_domain_experts.core.geometry import camera_orientation, rotation_matrix
+from uav_domain_experts.core.scaling import DEFAULT_MAX_TILES, SCALING_HELP, Scaling
 from uav_domain_experts.core.validation import Section
 from uav_domain_experts.inference.layouts import Layout, Size, ladder
 from uav_domain_experts.inference.manifest import ImageInput, Manifest
 from uav_domain_experts.inference.preprocess import is_focal_length, lens_factor, model_view
 
-Scaling = Literal["auto", "whole", "tiles", "economy"]
-
-DEFAULT_MAX_TILES = 64
-
 NO_TRAINING_LENS = "the model does not know its training camera"
 NO_FOCAL_LENGTH = "the focal length is unknown"
 NO_ALTITUDE = "the altitude is unknown or absurd"
-TILE_LIMIT = "max_tiles"
-BUDGET_LIMIT = "budget_ms"
+TILE_LIMIT = "max_tiles allows no more"
+BUDGET_LIMIT = "budget_ms allows no more"
 OVER_BUDGET = "even the smallest input takes longer than budget_ms"
 
 _ZOOM_IN_TRAINING = 1.6
@@ -38,11 +34,7 @@ _REMEMBERED_LADDERS = 64
 
 
 class ScalingSettings(Section):
-    scaling: Scaling = Field(
-        default="auto",
-        description="auto tiles a large frame when its objects would be too small. whole never "
-        "tiles, and tiles always does. economy also shrinks when low, and skips the sky.",
-    )
+    scaling: Scaling = Field(default="auto", description=SCALING_HELP)
     max_tiles: int = Field(
         default=DEFAULT_MAX_TILES,
         ge=1,
@@ -119,12 +111,23 @@ class Scaler:
         """By the timings at load, which are made only where there is a budget."""
         return self._pass_ms[layout.input_size] * (1 + layout.tiles)
 
-    def lens_factor(self, layout: Layout, focal_px: float | None) -> float:
+    def view(self, layout: Layout, state: FlightState, focal_px: float | None) -> FlightState:
+        return model_view(state, self._lens_factor(layout, focal_px), self._manifest.telemetry)
+
+    def known_altitudes_m(self, shape: tuple[int, ...], focal_px: float) -> tuple[float, float]:
+        """From how low to how high some layout gives objects a size that the model has seen."""
+        low, high = self._manifest.telemetry.altitude_m or (0.0, math.inf)
+        layouts = self._ladder((shape[1], shape[0]), 0)
+        most_tiles = 0 if self.settings.scaling == "whole" else self.settings.max_tiles
+        finest = [each for each in layouts if each.tiles <= most_tiles][-1]
+        coarsest = finest if self.settings.scaling == "tiles" else layouts[0]
+        return low / self._lens_factor(coarsest, focal_px), high / self._lens_factor(
+            finest, focal_px
+        )
+
+    def _lens_factor(self, layout: Layout, focal_px: float | None) -> float:
         """What to multiply an altitude by, to get where the training camera sees the same scale."""
         return lens_factor(self._manifest.camera, layout.plain, focal_px) / layout.zoom
-
-    def view(self, layout: Layout, state: FlightState, focal_px: float | None) -> FlightState:
-        return model_view(state, self.lens_factor(layout, focal_px), self._manifest.telemetry)
 
     def _needed_zoom(
         self, finest: Layout, state: FlightState, focal_px: float | None
@@ -139,7 +142,7 @@ class Scaler:
         elif not is_focal_length(focal_px):
             lacking = NO_FOCAL_LENGTH
         altitude_m = state.altitude_m or 0.0
-        at_finest_m = altitude_m * self.lens_factor(finest, focal_px)
+        at_finest_m = altitude_m * self._lens_factor(finest, focal_px)
         if not 0 < at_finest_m < _HOPELESS * self._ceiling_m:
             zoom, lacking = 1.0, lacking or NO_ALTITUDE
         else:

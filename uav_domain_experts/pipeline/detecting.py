@@ -20,6 +20,7 @@ from uav_domain_experts.core.frame import Frame
 from uav_domain_experts.core.progress import Progress, quietly
 from uav_domain_experts.datasets.store import Dataset, Record, is_dataset
 from uav_domain_experts.inference.detector import Detector
+from uav_domain_experts.inference.layouts import Layout
 from uav_domain_experts.pipeline.annotating import open_annotations
 from uav_domain_experts.pipeline.flight import FlightPipeline, FrameResult, PipelineSettings
 from uav_domain_experts.pipeline.playback import play_bag
@@ -47,6 +48,7 @@ class FrameDetections:
     stamp_ns: int | None
     state: FlightState
     detections: Detections
+    layout: Layout
 
 
 @dataclass(slots=True, eq=False)
@@ -68,7 +70,9 @@ class DetectionRun:
     def keep(self, number: int, name: str, result: FrameResult) -> None:
         frame = result.frame
         self.frames.append(
-            FrameDetections(number, name, frame.stamp_ns, frame.state, result.detections)
+            FrameDetections(
+                number, name, frame.stamp_ns, frame.state, result.detections, result.layout
+            )
         )
         self.focal_assumed |= result.focal_assumed
         if result.fallback:
@@ -81,6 +85,10 @@ class DetectionRun:
     def objects_per_class(self) -> dict[str, int]:
         counts = Counter(i for frame in self.frames for i in frame.detections.class_ids.tolist())
         return {name: counts[index] for index, name in enumerate(self.class_names)}
+
+    def frames_per_scale_limit(self) -> dict[str, int]:
+        """Frames by what kept them from a higher resolution."""
+        return dict(Counter(f.layout.limit for f in self.frames if f.layout.limit).most_common())
 
     def frames_per_expert(self) -> dict[str, int]:
         return dict(Counter(frame.detections.expert for frame in self.frames).most_common())

@@ -16,6 +16,7 @@ def run_report(run: DetectionRun) -> dict[str, object]:
         "objects": run.objects_per_class(),
         "experts": run.frames_per_expert(),
         "fallbacks": dict(run.fallbacks),
+        "scale_limits": run.frames_per_scale_limit(),
         "focal_assumed": run.focal_assumed,
         "skipped": run.skipped,
         "problems": list(run.problems),
@@ -26,6 +27,8 @@ def run_report(run: DetectionRun) -> dict[str, object]:
                 "stamp_ns": frame.stamp_ns,
                 "state": asdict(frame.state),
                 "expert": frame.detections.expert,
+                "scale": frame.layout.scale,
+                "tiles": frame.layout.tiles,
                 "detections": [
                     {"class": run.class_names[class_id], "score": score, "xyxy": xyxy}
                     for class_id, score, xyxy in _rows(frame.detections)

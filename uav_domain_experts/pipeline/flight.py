@@ -9,10 +9,12 @@ from uav_domain_experts.core.frame import Frame
 from uav_domain_experts.core.geometry import Quaternion
 from uav_domain_experts.core.pixels import is_flat
 from uav_domain_experts.inference.detector import Detector
+from uav_domain_experts.inference.layouts import Layout
 from uav_domain_experts.inference.preprocess import checked_image
 from uav_domain_experts.messages.images import CameraInfo, ImageMessage, decode_image
 from uav_domain_experts.messages.stamps import Header, stamp_ns
 from uav_domain_experts.pipeline.routing import Route, Router, RoutingSettings
+from uav_domain_experts.pipeline.steering import Steering
 from uav_domain_experts.sightings.geolocation import Located
 from uav_domain_experts.sightings.settings import SurveySettings
 from uav_domain_experts.sightings.survey import Survey, Tracked
@@ -51,6 +53,7 @@ class FrameResult:
     timings: Timings
     fallback: str | None
     focal_assumed: bool
+    layout: Layout
     orientation: Quaternion | None = None
     arrival_ns: int = 0
     tracked: Tracked | None = None
@@ -58,10 +61,12 @@ class FrameResult:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class RoutedFrame:
-    """A frame with its expert chosen. Detecting keeps no state, so any thread may do it."""
+    """A frame with its layout and expert chosen. Any thread may detect in it."""
 
     frame: Frame
     header: Header | None
+    layout: Layout
+    steering: Steering
     route: Route
     detector: Detector
     decode_ms: float
@@ -73,12 +78,18 @@ class RoutedFrame:
         """`twin` is another copy of the detector, to run in its place."""
         frame, started = self.frame, time.perf_counter()
         found = (twin or self.detector).detect(
-            frame.image, frame.state, focal_px=frame.focal_px, expert=self.route.expert
+            frame.image,
+            frame.state,
+            focal_px=frame.focal_px,
+            expert=self.route.expert,
+            layout=self.layout,
         )
         timings = Timings(self.decode_ms, self.telemetry_ms, 1000 * (time.perf_counter() - started))
+        self.steering.timed(self.layout, timings.detect_ms)
         return FrameResult(
             *(frame, found, self.header, timings, self.route.fallback),
             focal_assumed=frame.camera is None,
+            layout=self.layout,
             orientation=self.orientation,
             arrival_ns=self.arrival_ns,
         )
@@ -102,6 +113,7 @@ class FlightPipeline:
         self.survey = Survey(self.settings)
         self._lens = Lens(self.settings)
         self._router = Router(detector.experts, self.settings)
+        self._steering = Steering(detector.scaler, self.settings)
 
     def on_camera_info(self, message: CameraInfo) -> None:
         self._lens.on_camera_info(message)
@@ -157,8 +169,13 @@ class FlightPipeline:
         detector = self.detector  # Read once: another thread may swap it.
         if self._router.experts is not detector.experts:
             self._router = Router(detector.experts, self.settings)
+            self._steering = Steering(detector.scaler, self.settings)
+        layout = self._steering.layout(frame.size[::-1], frame.state, frame.focal_px)
         route = self._router.route(
-            frame.state, lambda state: detector.view(frame.image.shape, state, frame.focal_px)
+            frame.state, lambda state: detector.scaler.view(layout, state, frame.focal_px)
         )
         spent_ms = 1000 * (decoded - started), 1000 * (time.perf_counter() - decoded)
-        return RoutedFrame(frame, header, route, detector, *spent_ms, orientation, arrival_ns)
+        return RoutedFrame(
+            *(frame, header, layout, self._steering, route, detector),
+            *(*spent_ms, orientation, arrival_ns),
+        )

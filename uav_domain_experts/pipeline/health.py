@@ -7,6 +7,9 @@ from collections.abc import Callable
 
 from uav_domain_experts.core.errors import ImageError, UavExpertsError, WrongCameraError
 from uav_domain_experts.inference.decode import MAX_DETECTIONS
+from uav_domain_experts.inference.layouts import Layout
+from uav_domain_experts.inference.scaling import OVER_BUDGET
+from uav_domain_experts.inference.tiling import MAX_TILED_DETECTIONS
 from uav_domain_experts.pipeline.flight import FrameResult
 from uav_domain_experts.pipeline.routing import NO_EXPERT_HERE
 from uav_domain_experts.pipeline.silence import lacking
@@ -107,9 +110,12 @@ class Health:
             return Status("routing", Level.OK, "no frame yet")
         expert, focal_px = result.detections.expert, result.frame.focal_px
         values = {"expert": expert, "focal_px": f"{focal_px:.0f}" if focal_px else "assumed"}
+        values |= _scale_values(result.layout)
         origins = (result.frame.provenance.get(name) for name in _TRACKED_FIELDS)
         if ages_s := [each.age_s for each in origins if each and each.age_s is not None]:
             values["telemetry_age_s"] = f"{max(ages_s):.3f}"
+        if result.layout.limit == OVER_BUDGET:
+            return Status("routing", Level.WARN, f"Using {expert}, but {OVER_BUDGET}", values)
         if result.fallback not in (None, NO_EXPERT_HERE):
             level = Level.WARN if expects_telemetry else Level.OK
             message = f"Using the broader {expert}: {result.fallback}"
@@ -134,10 +140,23 @@ class Health:
         if self._capped:
             return Level.WARN, (
                 f"More objects are in view than a frame can report: the best {MAX_DETECTIONS} "
-                "at most are kept"
+                f"at most are kept, or {MAX_TILED_DETECTIONS} of a frame in tiles"
             )
         return None
 
 
 def _cause(error: Exception) -> str:
     return str(error) if isinstance(error, UavExpertsError) else repr(error)
+
+
+def _scale_values(layout: Layout) -> dict[str, str]:
+    values = {
+        "scale": f"{layout.scale:.2f}",
+        "input": "{}x{}".format(*layout.input_size),
+        "tiles": str(layout.tiles),
+    }
+    if layout.top:
+        values["sky_rows"] = str(layout.top)
+    if layout.limit:
+        values["scale_limit"] = layout.limit
+    return values

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from uav_domain_experts.inference.bundle import DEFAULT_MODEL
 from uav_domain_experts.inference.detector import Detector
+from uav_domain_experts.inference.scaling import ScalingSettings
 from uav_domain_experts.messages.images import ImageMessage
 from uav_domain_experts.pipeline.charting import ChartSettings
 from uav_domain_experts.pipeline.flight import FlightPipeline, FrameResult, PipelineSettings
@@ -23,7 +24,7 @@ _PATIENCE_AT_CLOSE_S = 0.5
 _KEEPING_UP_S, _RIGHT_OF_WAY_S = 0.002, 0.02
 
 
-class LiveSettings(ChartSettings, PipelineSettings):
+class LiveSettings(ScalingSettings, ChartSettings, PipelineSettings):
     """The detector node's parameters."""
 
     model: str = Field(
@@ -54,6 +55,7 @@ CHANGEABLE_IN_FLIGHT = (
     "backend",
     "threads",
     "black_hot",
+    *ScalingSettings.model_fields,
     "use_class_names",
     "look_at_id",
 )
@@ -63,7 +65,12 @@ def detector_for(settings: LiveSettings, running: Detector | None = None) -> Det
     """Load the model, or adjust the `running` one. Raises `ModelError` or `SettingError`."""
     if running is None:
         running = Detector.load(
-            settings.model, backend=settings.backend, threads=settings.threads or None
+            settings.model,
+            backend=settings.backend,
+            threads=settings.threads or None,
+            scaling=settings.scaling,
+            max_tiles=settings.max_tiles,
+            budget_ms=settings.budget_ms,
         )
     own = running.bundle.manifest.threshold
     running.threshold = own if settings.threshold is None else settings.threshold

@@ -32,7 +32,7 @@ from uav_domain_experts.sightings.geolocation import Located
 from uav_domain_experts.sightings.survey import Chart
 
 _QUEUED_FRAMES = 2
-_NEED_LOADING = {"model", "backend", "threads"}
+_NEED_LOADING = {"model", "backend", "threads", "scaling", "max_tiles", "budget_ms"}
 
 
 class _Flight:

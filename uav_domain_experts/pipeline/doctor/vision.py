@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from uav_domain_experts.core.camera import Camera
 from uav_domain_experts.core.pixels import Image, is_colour, to_uint8
 from uav_domain_experts.inference.detector import Detector
-from uav_domain_experts.inference.preprocess import Placement, lens_factor
 from uav_domain_experts.messages.images import CameraInfo, read_camera
 from uav_domain_experts.pipeline.status import Level, Status
 
@@ -62,9 +61,7 @@ def check_model(
         return Status("model", Level.WARN, message, values)
     if not (camera and manifest.camera.focal_px and manifest.telemetry.altitude_m):
         return Status("model", Level.OK, f"{name}, takes these images", values)
-    placement = Placement.of(image.shape, manifest.image)
-    factor = lens_factor(manifest.camera, placement, camera.focal_px)
-    low_m, high_m = (metres / factor for metres in manifest.telemetry.altitude_m)
+    low_m, high_m = detector.scaler.known_altitudes_m(image.shape, camera.focal_px)
     values |= {"lowest_m": f"{low_m:.0f}", "highest_m": f"{high_m:.0f}"}
     suits = f"{name}, knows the view of this lens from {low_m:.0f} to {high_m:.0f} m"
     if high_m < _LOWEST_USEFUL_CEILING_M:
