@@ -24,17 +24,23 @@ class Newest(Generic[T]):
         return max(time.monotonic() - self._idle_since, 0.0)
 
     def put(self, item: T) -> bool:
-        """Never waits. Returns whether an older item was dropped to make room."""
+        """Never waits. Returns whether an item was dropped: an older one, or if closed this one."""
         with self._changed:
+            if self._closed:
+                return True
             dropped = self._item is not None
             self._item, self._idle_since = item, math.inf
             self._changed.notify_all()
         return dropped
 
+    def wait_until_taken(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._item is None)
+
     def wait_until_idle(self, timeout_s: float) -> None:
         """Until the taker has dealt with every item, and is back for the next."""
         with self._changed:
-            self._changed.wait_for(lambda: self._idle_since < math.inf, timeout_s)
+            self._changed.wait_for(lambda: self._closed or self._idle_since < math.inf, timeout_s)
 
     def close(self) -> bool:
         """Returns whether an item was still waiting, and so is dropped."""
@@ -57,4 +63,5 @@ class Newest(Generic[T]):
             if self._closed:
                 return None
             item, self._item = self._item, None
+            self._changed.notify_all()
             return item
