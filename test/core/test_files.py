@@ -22,9 +22,17 @@ def test_a_file_is_replaced_only_when_asked_and_a_full_folder_never(tmp_path):
     assert file.read_text() == "new"
 
 
+def test_a_mounted_disk_is_refused_before_the_work(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.path.ismount", lambda path: path == tmp_path)
+    with pytest.raises(SettingError, match="a new folder inside it"), staged(tmp_path):
+        pytest.fail("the work began")
+
+
 def test_paths_that_leave_their_folder_are_recognised(tmp_path):
     folder = tmp_path / "folder"
     folder.mkdir()
     (folder / "link").symlink_to(tmp_path)
-    assert is_inside(folder, "a/../b")
+    (folder / "loop").symlink_to("loop")
+    assert is_inside(folder, "a/../b") and is_inside(folder, "loop")
+    assert not is_inside(folder, "\ud800")
     assert not any(is_inside(folder, name) for name in ("../b", str(tmp_path), "link/b", "a\0"))

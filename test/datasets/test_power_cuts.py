@@ -7,7 +7,6 @@ import pytest
 from support.datasets import CLASSES, jpeg, make, snapshot
 
 from uav_domain_experts.core.errors import DatasetError
-from uav_domain_experts.datasets import folder
 from uav_domain_experts.datasets.store import Dataset, DatasetWriter, Labels, Record
 
 
@@ -77,7 +76,7 @@ def test_a_full_disk_is_reported_and_keeps_what_was_synced(tmp_path, monkeypatch
     with DatasetWriter(tmp_path / "d") as writer:
         writer.add(Record(stamp_ns=0), jpeg(0))
         writer.sync()
-        monkeypatch.setattr(folder, "write_durably", fail)
+        monkeypatch.setattr("uav_domain_experts.datasets.writer.write_durably", fail)
         writer.add(Record(stamp_ns=1), jpeg(1))
         for step in (writer.sync, lambda: writer.add(Record())):
             with pytest.raises(DatasetError, match="No space left"):

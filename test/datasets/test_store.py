@@ -17,6 +17,7 @@ from support.datasets import (
     plain,
     snapshot,
     varied_records,
+    write_files,
 )
 
 from uav_domain_experts.core.errors import DatasetError, SettingError
@@ -159,6 +160,24 @@ def test_a_damaged_or_newer_dataset_is_refused_with_its_cause(dataset, name, old
         with pytest.raises(DatasetError, match=cause):
             use(dataset.root)
     assert snapshot(dataset.root) == before
+
+
+@pytest.mark.parametrize("name", ["dataset.json", "frames.jsonl", "edits", "edits/00001-a.jsonl"])
+def test_no_file_of_a_dataset_may_be_a_link_out_of_it(dataset, tmp_path, name):
+    write_files(dataset.root, {"edits/00001-a.jsonl": ""})
+    (dataset.root / name).symlink_to((dataset.root / name).rename(tmp_path / "theirs"))
+    with pytest.raises(DatasetError, match="link out of"):
+        Dataset.open(dataset.root)
+
+
+def test_a_line_too_long_to_read_back_is_never_written(dataset, monkeypatch):
+    monkeypatch.setattr("uav_domain_experts.datasets.schema.MAX_LINE_BYTES", 2000)
+    crowd = Labels.of([[1, 2, 3, 4]] * 200, [0] * 200)
+    with DatasetWriter(dataset.root, CLASSES) as writer, pytest.raises(DatasetError, match="limit"):
+        writer.add(Record(labels=crowd))
+    with pytest.raises(DatasetError, match="limit"):
+        dataset.edit("labels", [replace(dataset.records[0], labels=crowd)])
+    assert len(Dataset.open(dataset.root).records) == 3
 
 
 def test_missing_parts_are_named(dataset, tmp_path):

@@ -219,6 +219,21 @@ def test_any_damage_is_survived_or_refused(small_file, random):
     assert len(messages) <= 6
 
 
+def test_jumbled_times_do_not_bring_a_whole_bag_into_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr("uav_domain_experts.sources.bags.MAX_HELD_BYTES", 20_000)
+    jumbled = [(topic, ns * (ns % 2), data) for topic, ns, data in SENT]
+    messages, problems = read(write_mcap(tmp_path / "a.mcap", jumbled))
+    assert sorted(messages) == sorted(jumbled)
+    assert "too jumbled" in problems[0]
+
+
+def test_a_file_is_unpacked_only_up_to_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("uav_domain_experts.sources.storage.compression.MAX_RECORD_BYTES", 0)
+    (tmp_path / "a.db3.zstd").write_bytes(zstandard.compress(bytes(2**24)))
+    with pytest.raises(SourceError, match="unpacks to more than the limit"):
+        read(tmp_path / "a.db3.zstd")
+
+
 def test_rows_still_in_the_write_ahead_log_are_read_and_nothing_is_written(tmp_path):
     file = write_rosbag2(tmp_path / "live", messages=SENT[:10])
     database = sqlite3.connect(file, isolation_level=None)

@@ -1,7 +1,6 @@
 import pytest
 
 from uav_domain_experts.core.errors import SourceError
-from uav_domain_experts.sources import tables
 from uav_domain_experts.sources.tables import NoHeader, read_table
 
 
@@ -52,10 +51,3 @@ def test_what_is_wrong_or_ambiguous_is_named(tmp_path, text, cause):
 def test_another_kind_of_table_is_told_from_a_damaged_one(tmp_path):
     with pytest.raises(NoHeader, match="found 'a,b'"):
         heights(tmp_path, "a,b\n1,2")
-
-
-def test_a_file_past_the_limit_is_not_read(tmp_path):
-    with (tmp_path / "big.csv").open("wb") as file:
-        file.truncate(tables.MAX_TEXT_BYTES + 1)
-    with pytest.raises(SourceError, match="past the limit"):
-        tables.read_text(tmp_path / "big.csv")

@@ -2,7 +2,6 @@
 
 import importlib.util
 import itertools
-import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -37,7 +36,6 @@ def demo(
     from uav_domain_experts.ros.demo import fly_demo
     from uav_domain_experts.sources.simulator import Mission
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the node is ended too.
     mission = Mission(night=night, duration_s=30, rate_hz=frames / 30)
     flown = fly_demo(mission, out, model, "ardupilot" if ardupilot else "px4", progress)
 

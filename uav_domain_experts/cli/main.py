@@ -1,11 +1,23 @@
 """The `uav-experts` command. Each command imports what it needs when it runs."""
 
 import logging
+import signal
 import sys
+from typing import NoReturn
 
 import typer
 
-from uav_domain_experts.cli import dataset, demo, detect, doctor, evaluate, model, replay, train
+from uav_domain_experts.cli import (
+    benchmark,
+    dataset,
+    demo,
+    detect,
+    doctor,
+    evaluate,
+    model,
+    replay,
+    train,
+)
 from uav_domain_experts.cli.console import remark
 from uav_domain_experts.core.errors import UavExpertsError
 
@@ -16,14 +28,30 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for commands in (demo, detect, dataset, train, evaluate, replay, model, doctor):
+for commands in (demo, detect, dataset, train, evaluate, replay, model, doctor, benchmark):
     app.add_typer(commands.app)
 
 
 def main() -> None:
     logging.basicConfig(format="%(message)s")
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # Under nohup it is ignored, and stays so.
+            signal.signal(number, _unwind)
     try:
         app(prog_name="uav-experts")
-    except (UavExpertsError, OSError) as error:
-        remark(f"Error: {error}")
-        sys.exit(1)
+    except UavExpertsError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        _fail("there is not enough memory for this input")
+
+
+def _unwind(number: int, _: object) -> NoReturn:
+    """As on Ctrl-C, half-made outputs are removed and child processes are ended."""
+    sys.exit(128 + number)
+
+
+def _fail(cause: str) -> NoReturn:
+    remark(f"Error: {cause}")
+    sys.exit(1)

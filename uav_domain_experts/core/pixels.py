@@ -11,6 +11,7 @@ Image = NDArray[Any]
 
 MAX_IMAGE_PIXELS = 2**27
 """134 megapixels. Larger images are refused."""
+MAX_IMAGE_BYTES = 2**30
 
 _SAMPLES_PER_SIDE = 128
 _TAIL = 0.001

@@ -4,14 +4,13 @@ import codecs
 import fcntl
 import gc
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from uav_domain_experts.core.errors import DatasetError
-from uav_domain_experts.core.files import sync_folder
+from uav_domain_experts.core.files import is_inside, read_limited, replace_durably
 from uav_domain_experts.datasets import schema
 from uav_domain_experts.datasets.records import Record
 from uav_domain_experts.datasets.schema import FRAMES_FILE, MANIFEST_FILE, Manifest
@@ -30,7 +29,8 @@ def read_manifest(root: Path) -> Manifest:
             + ". Make one with `uav-experts dataset import`"
         )
     try:
-        fields = json.loads(path.read_text(encoding="utf-8-sig"))
+        content = read_limited(_own(root, MANIFEST_FILE), schema.MAX_LINE_BYTES)
+        fields = json.loads(content.decode("utf-8-sig"))
         version = fields.get("version") if isinstance(fields, dict) else None
         if not isinstance(version, int):
             raise ValueError("it names no format version")
@@ -42,6 +42,8 @@ def read_manifest(root: Path) -> Manifest:
         return Manifest.model_validate(fields)
     except (ValueError, RecursionError) as error:
         raise DatasetError(f"{path} is damaged: {schema.explain(error)}") from None
+    except OSError as error:
+        raise DatasetError(f"cannot read {path}: {error.strerror}") from None
 
 
 def write_manifest(root: Path, manifest: Manifest) -> None:
@@ -89,7 +91,8 @@ def read_history(root: Path, manifest: Manifest) -> Iterator[Record]:
 
 
 def edit_files(root: Path) -> list[Path]:
-    return sorted((root / schema.EDITS_FOLDER).glob("[0-9][0-9][0-9][0-9][0-9]-*.jsonl"))
+    found = _own(root, schema.EDITS_FOLDER).glob("[0-9][0-9][0-9][0-9][0-9]-*.jsonl")
+    return [_own(root, f"{schema.EDITS_FOLDER}/{p.name}") for p in sorted(found)]
 
 
 def lock(root: Path) -> BinaryIO:
@@ -101,22 +104,6 @@ def lock(root: Path) -> BinaryIO:
         file.close()
         raise DatasetError(f"another program is writing to {root}: wait for it to end") from None
     return file
-
-
-def write_durably(path: Path, data: bytes | memoryview) -> None:
-    """The name is durable only once the folder has been synced too."""
-    path.unlink(missing_ok=True)  # What a crash left here may be a link to someone's original.
-    with path.open("xb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def replace_durably(path: Path, data: bytes) -> None:
-    partial = path.with_name(f".partial-{path.name}")
-    write_durably(partial, data)
-    os.replace(partial, path)
-    sync_folder(path.parent)
 
 
 @contextmanager
@@ -134,16 +121,25 @@ def collector_paused() -> Iterator[None]:
 def _frames_path(root: Path) -> Path:
     if not (root / FRAMES_FILE).is_file():
         raise DatasetError(f"{root} is damaged: {FRAMES_FILE} is missing")
-    return root / FRAMES_FILE
+    return _own(root, FRAMES_FILE)
+
+
+def _own(root: Path, name: str) -> Path:
+    """Through a link, a dataset from elsewhere could have any file read, cut or written to."""
+    if not is_inside(root, name):
+        raise DatasetError(f"{root / name} is a link out of the dataset's folder")
+    return root / name
 
 
 def _lines(path: Path) -> Iterator[tuple[int, bytes, int]]:
+    if not path.is_file():
+        raise DatasetError(f"{path} is not a plain file")
     with path.open("rb") as file:
         number = end = 0
         while line := file.readline(schema.MAX_LINE_BYTES):
             number, end = number + 1, end + len(line)
             if len(line) == schema.MAX_LINE_BYTES and b"\0" not in line:
-                raise _damaged(path, number, f"it is over {schema.MAX_LINE_BYTES >> 20} MB long")
+                raise _damaged(path, number, schema.LINE_TOO_LONG)
             if (line := line.removeprefix(codecs.BOM_UTF8)) and not line.isspace():
                 yield number, line, end
 

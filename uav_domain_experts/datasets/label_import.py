@@ -83,7 +83,7 @@ def _image(entry: Entry, problems: Problems) -> tuple[EncodedImage | None, Readi
         drawn_unturned = orientation >= 5 and stated == (photo.width, photo.height) != stated[::-1]
         pixels = photo.decode() if drawn_unturned else upright(photo, orientation)
         return encode_image(pixels, lossless=True), tags
-    except (ImageError, OSError) as error:
+    except ImageError as error:
         problems.report(f"{entry.record.name} is imported without its image: {error}")
         return None, Reading()
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime, timezone
+from datetime import date, timedelta
 from typing import Literal
 
 from uav_domain_experts.core.camera import Camera
@@ -79,4 +79,4 @@ def local_day(state: FlightState) -> str | None:
     if state.utc_ns is None:
         return None
     seconds = state.utc_ns / 1e9 + (state.longitude_deg or 0.0) / 15 * 3600
-    return datetime.fromtimestamp(seconds, timezone.utc).date().isoformat()
+    return (date(1970, 1, 1) + timedelta(seconds=seconds)).isoformat()

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError,
 
 from uav_domain_experts.core.camera import Camera
 from uav_domain_experts.core.domains import EVERYWHERE, Domain
+from uav_domain_experts.core.errors import DatasetError
 from uav_domain_experts.core.flight import FlightState, Provenance
 from uav_domain_experts.core.validation import describe
 from uav_domain_experts.datasets.labels import ALL_CLASSES, NO_IDENTITY, Attribute, Labels
@@ -24,13 +25,19 @@ EDITS_FOLDER = "edits"
 IMAGES_FOLDER = "images"
 
 MAX_BOXES_PER_FRAME = 100_000
+MAX_CLASSES = 10_000
+MAX_ATTRIBUTES = 256
 MAX_LINE_BYTES = 2**25
+LINE_TOO_LONG = f"a frame's line is past the limit of {MAX_LINE_BYTES:,} bytes"
 
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 Int64 = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 Id = Annotated[int, Field(ge=0, lt=2**63)]
 Side = Annotated[int, Field(gt=0, lt=2**20)]
+Coordinate = Annotated[float, Field(gt=-(2**31), lt=2**31)]
+Box = tuple[Coordinate, Coordinate, Coordinate, Coordinate]
+_ClassName = Annotated[str, Field(max_length=1000)]
 
 
 class Manifest(BaseModel):
@@ -40,32 +47,40 @@ class Manifest(BaseModel):
 
     format: Literal["uav-experts-dataset"] = "uav-experts-dataset"
     version: Literal[1] = 1
-    class_names: tuple[str, ...] = ()
+    class_names: tuple[_ClassName, ...] = Field(default=(), max_length=MAX_CLASSES)
     category_ids: tuple[Int64, ...] = ()
     protocol: ScoringProtocol = "coco"
     frames: Id = 0
 
     @model_validator(mode="after")
     def _classes_are_distinct(self) -> "Manifest":
-        count = len(self.class_names)
-        if not len(set(self.class_names)) == count == len(set(self.category_ids)):
+        names, ids = self.class_names, self.category_ids
+        if not len(set(names)) == len(names) == len(set(ids)) == len(ids):
             raise ValueError("each class needs a name and a category id of its own")
         return self
 
     def with_classes(self, names: tuple[str, ...], category_ids: tuple[int, ...]) -> "Manifest":
         """Append the classes that are new. Each keeps its category id unless that is taken."""
         classes = dict(zip(self.class_names, self.category_ids, strict=True))
+        taken = set(self.category_ids)
+        check_class_count(len({*classes, *names}))
         for name, wanted in zip(names, category_ids, strict=True):
-            taken = classes.values()
-            classes.setdefault(name, max(taken) + 1 if wanted in taken else wanted)
-        return self.model_copy(
-            update={"class_names": tuple(classes), "category_ids": tuple(classes.values())}
-        )
+            taken.add(classes.setdefault(name, max(taken) + 1 if wanted in taken else wanted))
+        fields = {"class_names": tuple(classes), "category_ids": tuple(classes.values())}
+        try:
+            return Manifest.model_validate(self.model_dump() | fields)
+        except ValidationError as error:
+            raise DatasetError(f"these classes cannot be stored: {describe(error)}") from None
+
+
+def check_class_count(count: int) -> None:
+    if count > MAX_CLASSES:
+        raise DatasetError(f"{count:,} classes are past the limit of {MAX_CLASSES:,}")
 
 
 @dataclass(slots=True)
 class _LabelColumns:
-    xyxy: Annotated[list[tuple[float, float, float, float]], Field(max_length=MAX_BOXES_PER_FRAME)]
+    xyxy: Annotated[list[Box], Field(max_length=MAX_BOXES_PER_FRAME)]
     class_ids: list[Annotated[int, Field(ge=ALL_CLASSES, lt=2**31)]]
     ignore: list[bool] | None = None
     by_model: list[bool] | None = None
@@ -174,7 +189,7 @@ def format_frame(record: Record, class_count: int) -> bytes:
     )
     text = _FRAME_LINE.dump_json(line, exclude_defaults=True, warnings=False, fallback=_plain)
     parse_frame(text, class_count)
-    return text + b"\n"
+    return _ended(text)
 
 
 def apply_edit(text: bytes, records: dict[int, Record], class_count: int) -> Record:
@@ -193,7 +208,7 @@ def apply_edit(text: bytes, records: dict[int, Record], class_count: int) -> Rec
 
 
 def format_edit(before: Record, after: Record) -> bytes:
-    """The line that turns `before` into `after`; empty if they agree."""
+    """The line that turns `before` into `after`; empty if they agree. Raises `ValueError`."""
     line = _EditLine(id=before.id)
     if after.split != before.split:
         line.split = after.split
@@ -203,7 +218,7 @@ def format_edit(before: Record, after: Record) -> bytes:
         line.labels = _columns(after.labels)
     if line.model_fields_set == {"id"}:
         return b""
-    return line.model_dump_json(exclude_unset=True).encode() + b"\n"
+    return _ended(line.model_dump_json(exclude_unset=True).encode())
 
 
 def same_labels(first: Labels | None, second: Labels | None) -> bool:
@@ -212,6 +227,12 @@ def same_labels(first: Labels | None, second: Labels | None) -> bool:
 
 def explain(error: Exception) -> str:
     return describe(error) if isinstance(error, ValidationError) else str(error)
+
+
+def _ended(line: bytes) -> bytes:
+    if len(line) + 1 >= MAX_LINE_BYTES:
+        raise ValueError(LINE_TOO_LONG)
+    return line + b"\n"
 
 
 def _plain(value: np.generic) -> object:

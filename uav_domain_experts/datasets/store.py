@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from uav_domain_experts.core.errors import DatasetError, ImageError
-from uav_domain_experts.core.files import is_inside, sync_folder
+from uav_domain_experts.core.files import is_inside, read_limited, replace_durably, sync_folder
 from uav_domain_experts.core.frame import Frame
-from uav_domain_experts.core.pixels import Image
+from uav_domain_experts.core.pixels import MAX_IMAGE_BYTES, Image
 from uav_domain_experts.datasets import folder, schema
 from uav_domain_experts.datasets.folder import is_dataset
 from uav_domain_experts.datasets.labels import ALL_CLASSES, Labels
@@ -77,7 +77,7 @@ class Dataset:
         """The image file, as the camera or the source wrote it."""
         path = self.image_path(record)
         try:
-            return EncodedImage.from_bytes(path.read_bytes())
+            return EncodedImage.from_bytes(read_limited(path, MAX_IMAGE_BYTES))
         except ImageError as error:
             raise DatasetError(f"{path} is damaged: {error}") from None
         except OSError as error:
@@ -110,9 +110,9 @@ class Dataset:
             if names[: len(known)] != known:
                 raise DatasetError(f"the classes of {self.root} changed meanwhile: try again")
             manifest = found.with_classes(names, tuple(range(1, len(names) + 1)))
-            lines = [schema.format_edit(self.by_id[record.id], record) for record in changed]
             by_id = dict(self.by_id)
             try:
+                lines = [schema.format_edit(by_id[record.id], record) for record in changed]
                 for line in filter(None, lines):
                     schema.apply_edit(line, by_id, len(names))
             except ValueError as error:
@@ -123,7 +123,6 @@ class Dataset:
                 earlier = folder.edit_files(self.root)
                 number = int(earlier[-1].name[:5]) + 1 if earlier else 1
                 path = self.root / schema.EDITS_FOLDER / f"{number:05d}-{action}.jsonl"
-                path.parent.mkdir(exist_ok=True)
-                folder.replace_durably(path, b"".join(lines))
+                replace_durably(path, b"".join(lines))
                 sync_folder(self.root)
         return Dataset(self.root, manifest, by_id)

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from types import TracebackType
 
 from uav_domain_experts.core.errors import DatasetError
-from uav_domain_experts.core.files import is_inside, staged, sync_folder
+from uav_domain_experts.core.files import is_inside, is_utf8, staged, sync_folder, write_durably
 from uav_domain_experts.datasets import folder, schema
 from uav_domain_experts.datasets.labels import Labels
 from uav_domain_experts.datasets.records import NEW, Record, ScoringProtocol, local_day
@@ -92,6 +92,8 @@ class DatasetWriter:
         number = self._next_id if record.id == NEW or record.id in self._ids else record.id
         relative, width, height = None, record.width, record.height
         name = record.name or f"{number:06d}"
+        if not is_utf8(record.flight + name):
+            raise DatasetError(f"{name!r} of {record.flight!r} is not named in UTF-8: rename it")
         if image is not None:
             suffix, width, height = image.suffix, image.width, image.height
             stem = f"{number:06d}-{safe_name(PurePosixPath(name).stem)}" if record.name else name
@@ -109,12 +111,12 @@ class DatasetWriter:
                 labels=self.numbered(record.labels),
             )
             line = schema.format_frame(stored, len(self._manifest.class_names))
-        except ValueError as error:
+        except (ValueError, OverflowError) as error:
             raise DatasetError(f"cannot store {name}: {schema.explain(error)}") from None
         if image is not None and relative is not None:
             self.wait(_IMAGES_IN_FLIGHT - 1)
             path = self.root / relative
-            self._in_flight.append(self._pool.submit(folder.write_durably, path, image.data))
+            self._in_flight.append(self._pool.submit(write_durably, path, image.data))
             self._unlisted_images.append(path)
             self._unsynced_folders.add(path.parent)
         self._lines.append(line)
@@ -211,6 +213,6 @@ def safe_name(text: str) -> str:
 def _create(root: Path, manifest: schema.Manifest) -> None:
     with staged(root) as scratch:
         scratch.mkdir()
-        folder.write_durably(scratch / schema.FRAMES_FILE, b"")
+        write_durably(scratch / schema.FRAMES_FILE, b"")
         folder.write_manifest(scratch, manifest)
     sync_folder(root.resolve().parent)

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from uav_domain_experts.core.errors import ModelError
-from uav_domain_experts.core.files import is_inside, staged
+from uav_domain_experts.core.files import is_inside, read_limited, staged
 from uav_domain_experts.core.validation import describe
 from uav_domain_experts.inference.manifest import FORMAT_VERSION, Manifest
 from uav_domain_experts.inference.self_contained import is_self_contained
@@ -93,12 +93,10 @@ def read_json(path: Path) -> object:
 
 
 def _read(path: Path, limit_bytes: int) -> bytes:
-    if not path.is_file():
-        raise ModelError(f"{path} is missing")
     try:
-        if (size := path.stat().st_size) > limit_bytes:
-            raise ModelError(f"{path} has {size:,} bytes, and the limit is {limit_bytes:,}")
-        return path.read_bytes()
+        return read_limited(path, limit_bytes)
+    except FileNotFoundError:
+        raise ModelError(f"{path} is missing") from None
     except OSError as error:
         raise ModelError(f"cannot read {path}: {error.strerror}") from error
 

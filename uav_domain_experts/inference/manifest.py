@@ -114,7 +114,7 @@ class Manifest(Section):
     static_shapes: bool = True
     trunk: str | None = None
     generalist: str
-    experts: tuple[Expert, ...] = ()
+    experts: tuple[Expert, ...] = Field(default=(), max_length=1024)
     int8: dict[str, str] = {}
     """For each graph, the file of its quantised form, which has the same inputs and outputs."""
     weights: Weights | None = None

@@ -1,22 +1,12 @@
 """Keeping a folder's GeoJSON, KML and crops up to date, so that a power cut leaves them whole."""
 
-import os
 from pathlib import Path
 from typing import NamedTuple
 
-from uav_domain_experts.core.files import staged, sync_folder
+from uav_domain_experts.core.files import replace_durably
 from uav_domain_experts.sightings import geojson, kml
 from uav_domain_experts.sightings.register import Sighting
 from uav_domain_experts.sightings.survey import Chart
-
-
-def replace_durably(path: Path, content: bytes) -> None:
-    """After a power cut, the file is either as it was or as it is to be."""
-    with staged(path, replace=True) as scratch, scratch.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    sync_folder(path.parent)
 
 
 class _Written(NamedTuple):

@@ -10,7 +10,7 @@ import yaml
 from mcap.writer import CompressionType, Writer
 
 from uav_domain_experts.core.errors import RecordingError
-from uav_domain_experts.core.files import sync_folder
+from uav_domain_experts.core.files import replace_durably, sync_folder
 from uav_domain_experts.messages.deserialise import definition_of
 
 _CHUNK_BYTES = 2**20
@@ -105,13 +105,8 @@ class BagWriter:
             self._mcap.finish()  # type: ignore[no-untyped-call]
             self._file.flush()
             os.fsync(self._file.fileno())
-            partial = self.path / "metadata.yaml.partial"
-            with partial.open("w", encoding="utf-8") as file:
-                yaml.safe_dump(self._metadata(), file, sort_keys=False)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.rename(self.path / "metadata.yaml")
-            sync_folder(self.path)
+            metadata = yaml.safe_dump(self._metadata(), sort_keys=False)
+            replace_durably(self.path / "metadata.yaml", metadata.encode())
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

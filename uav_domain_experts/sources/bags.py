@@ -10,19 +10,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from uav_domain_experts.core.errors import SourceError
 from uav_domain_experts.messages.codecs import Bytes
 from uav_domain_experts.messages.deserialise import deserialise, from_ros1
 from uav_domain_experts.sources.problems import Problems
 from uav_domain_experts.sources.storage import compression, mcap_file, ros1_file, sqlite_file
 from uav_domain_experts.sources.storage.base import Damaged, StorageFile, Topic
-from uav_domain_experts.sources.tables import read_text
+from uav_domain_experts.sources.text_files import read_yaml
 from uav_domain_experts.sources.walking import natural_order
 
 __all__ = ["Bag", "BagMessage", "Topic", "is_bag"]
 
+MAX_HELD_BYTES = 2**30
+"""The memory for messages that wait for earlier ones, which may lie anywhere in the bag."""
+
+_BYTES_BESIDE_PAYLOAD = 600
 _SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", ".bag", ".bag.active")
 _METADATA = "metadata.yaml"
 
@@ -105,11 +107,24 @@ class Bag:
         names = frozenset(self.topics if topics is None else topics)
         written = [(block, file) for file in self._files for block in file.blocks]
         waiting: list[tuple[int, int, int, BagMessage]] = []
+        held_bytes = 0
+
+        def take() -> BagMessage:
+            nonlocal held_bytes
+            message = heapq.heappop(waiting)[-1]
+            held_bytes -= message.size + _BYTES_BESIDE_PAYLOAD
+            return message
+
         for place, (block, file) in sorted(enumerate(written), key=lambda e: e[1][0].first_ns):
             while waiting and waiting[0][:2] < (block.first_ns, place):
-                yield heapq.heappop(waiting)[-1]
+                yield take()
             ros1 = isinstance(file, ros1_file.Ros1File)
             for row, (arrival_ns, topic, payload) in enumerate(file.read(block, names)):
+                while held_bytes > MAX_HELD_BYTES:
+                    self.problems.report(
+                        f"{self.path}: its times are too jumbled to be sorted whole"
+                    )
+                    yield take()
                 message = BagMessage(
                     topic.name,
                     topic.type,
@@ -119,8 +134,9 @@ class Bag:
                     definition=topic.definition,
                 )
                 heapq.heappush(waiting, (arrival_ns, place, row, message))
+                held_bytes += message.size + _BYTES_BESIDE_PAYLOAD
         while waiting:
-            yield heapq.heappop(waiting)[-1]
+            yield take()
 
     def _paths(self) -> list[Path]:
         if not self.path.exists():
@@ -143,9 +159,10 @@ class Bag:
         if not path.is_file():
             return []
         try:
-            listed = yaml.safe_load(read_text(path))["rosbag2_bagfile_information"]
-            return [Path(name).name for name in listed["relative_file_paths"]]
-        except (SourceError, yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
+            content: Any = read_yaml(path)
+            listed = content["rosbag2_bagfile_information"]["relative_file_paths"]
+            return [Path(name).name for name in listed]
+        except (SourceError, KeyError, TypeError):
             self.problems.report(f"{path} is damaged, so the files beside it are read without it")
             return []
 

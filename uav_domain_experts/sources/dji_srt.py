@@ -8,7 +8,7 @@ from typing import Any
 from uav_domain_experts.core.errors import SourceError
 from uav_domain_experts.sources.problems import Problems
 from uav_domain_experts.sources.readings import FlightLog, Reading, clock_ns, dji_angles, position
-from uav_domain_experts.sources.tables import read_text
+from uav_domain_experts.sources.text_files import read_text
 from uav_domain_experts.telemetry.settings import TelemetrySettings
 
 _NUMBER = r"[-+]?\d{1,9}(?:\.\d{1,20})?"

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from uav_domain_experts.core.errors import ImageError, SourceError
-from uav_domain_experts.core.pixels import Image
+from uav_domain_experts.core.files import read_limited
+from uav_domain_experts.core.pixels import MAX_IMAGE_BYTES, Image
 from uav_domain_experts.messages.codecs import EncodedImage
 from uav_domain_experts.sources.options import SourceOptions
 from uav_domain_experts.sources.photo_tags import read_tags
@@ -16,8 +17,6 @@ from uav_domain_experts.sources.source import FrameSource, SourceFrame, Thinning
 from uav_domain_experts.sources.tables import NoHeader
 from uav_domain_experts.sources.telemetry_csv import PhotoLookup, TelemetryCsv
 from uav_domain_experts.sources.walking import PHOTO_SUFFIXES, VIDEO_SUFFIXES, find_files
-
-MAX_PHOTO_BYTES = 2**30
 
 
 class PhotoFrames(FrameSource):
@@ -41,7 +40,7 @@ class PhotoFrames(FrameSource):
             name = path.relative_to(self._folder).as_posix()
             try:
                 photo = read_photo(path)
-            except (ImageError, OSError) as error:
+            except ImageError as error:
                 self.skip(name, error)
                 continue
             reading, orientation = read_tags(photo)
@@ -88,9 +87,10 @@ class PhotoFrames(FrameSource):
 
 
 def read_photo(path: Path) -> EncodedImage:
-    if (size := path.stat().st_size) > MAX_PHOTO_BYTES:
-        raise ImageError(f"its {size:,} bytes are past the limit of {MAX_PHOTO_BYTES:,}")
-    return EncodedImage.from_bytes(path.read_bytes())
+    try:
+        return EncodedImage.from_bytes(read_limited(path, MAX_IMAGE_BYTES))
+    except OSError as error:
+        raise ImageError(f"it cannot be read: {error.strerror}") from None
 
 
 def upright(photo: EncodedImage, orientation: int) -> Image:

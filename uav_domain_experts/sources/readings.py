@@ -144,7 +144,8 @@ def completed(reading: Reading, options: SourceOptions) -> Reading:
         provenance["utc_ns"] = provenance["local_ns"]
     if "night" not in values and (night := _night(Reading.of(values, {}))) is not None:
         values["night"] = night
-        provenance["night"] = provenance["utc_ns" if "utc_ns" in values else "local_ns"]
+        clock = "utc_ns" if "utc_ns" in values else "local_ns"
+        provenance["night"] = provenance.get(clock, Provenance("sun"))
     measured = (name for name in _STATE_FIELDS if name != "altitude_reference")
     return Reading.of(values, {name: provenance[name] for name in measured if name in provenance})
 

@@ -100,7 +100,7 @@ class FrameSource(ABC):
     def frame_name(self, index: int) -> str:
         return f"{self.name}_{index:06d}"
 
-    def skip(self, name: str, error: ImageError | SourceError | OSError) -> None:
+    def skip(self, name: str, error: ImageError | SourceError) -> None:
         self.skipped += 1
         self.problems.left_out(name, error)
 

@@ -1,19 +1,17 @@
 """CSV tables as people and spreadsheets save them."""
 
 import csv
-import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from uav_domain_experts.core.errors import SourceError
-
-MAX_TEXT_BYTES = 2**28
-"""256 MiB: a day of telemetry at 30 Hz. Larger text files are refused."""
+from uav_domain_experts.sources.text_files import read_text
 
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_LINES = 30
+_LARGEST = 1e20
 _UNKNOWN = frozenset({"", "-", "--", "na", "n/a", "#n/a", "nan", "none", "null", "unknown"})
 _UNIT = re.compile(r"[(\[]([^()\[\]]*)[)\]]\s*$")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(e[+-]?\d+)?", re.IGNORECASE)
@@ -83,8 +81,8 @@ class Table:
             value = float(plain)
         except ValueError:
             raise self.error(row, column, "is not a number") from None
-        if not math.isfinite(value):
-            raise self.error(row, column, "is not a finite number")
+        if not abs(value) < _LARGEST:
+            raise self.error(row, column, "is not a finite number, or is far too large")
         return value
 
     def error(self, row: Row, column: Column, complaint: str) -> SourceError:
@@ -119,15 +117,6 @@ class Table:
                 and not _GROUPED[mark].fullmatch(cell)
             }
         return self._decimal_marks
-
-
-def read_text(path: Path) -> str:
-    if (size := path.stat().st_size) > MAX_TEXT_BYTES:
-        raise SourceError(f"{path} has {size:,} bytes, past the limit of {MAX_TEXT_BYTES:,}")
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise SourceError(f"{path} is not UTF-8 (byte {error.start}): save it as UTF-8") from None
 
 
 def read_table(

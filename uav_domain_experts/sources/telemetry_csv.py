@@ -21,7 +21,7 @@ from uav_domain_experts.sources.csv_times import duration_s, is_clock, read_cloc
 from uav_domain_experts.sources.options import SourceOptions
 from uav_domain_experts.sources.readings import NS_PER_HOUR, FlightLog, Reading
 from uav_domain_experts.sources.tables import Column, Row, Table, read_table
-from uav_domain_experts.sources.walking import PHOTO_SUFFIXES
+from uav_domain_experts.sources.walking import PHOTO_SUFFIXES, folded
 
 PhotoLookup = Callable[[str, int, Reading], Reading | None]
 """From a photo's name, its place in the folder and its own tags, to what the CSV says of it."""
@@ -78,11 +78,11 @@ class TelemetryCsv:
     def _by_name(self, column: Column) -> PhotoLookup:
         rows: dict[str, list[tuple[PurePosixPath, Row, Reading]]] = {}
         for row, reading in zip(self._table.rows, self._credited(), strict=True):
-            path = PurePosixPath(row.cells[column.index].replace("\\", "/").lower())
+            path = PurePosixPath(folded(row.cells[column.index]).replace("\\", "/"))
             rows.setdefault(path.name, []).append((path, row, reading))
 
         def look_up(name: str, place: int, tags: Reading) -> Reading | None:
-            photo = PurePosixPath(name.lower())
+            photo = PurePosixPath(folded(name))
             found = rows.get(photo.name) or rows.get(photo.stem, [])
             folders = photo.parent.parts
             found = [e for e in found if e[0].parent.parts[-len(folders) :] == folders] or found

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from uav_domain_experts.core.errors import ImageError, SourceError
+from uav_domain_experts.core.files import is_utf8
 from uav_domain_experts.messages.codecs import check_size
 from uav_domain_experts.messages.stamps import NS_PER_S
 from uav_domain_experts.sources.dji_srt import read_srt
@@ -16,6 +17,7 @@ from uav_domain_experts.sources.readings import FlightLog, Reading, camera_for, 
 from uav_domain_experts.sources.source import FrameSource, SourceFrame, Thinning
 from uav_domain_experts.sources.tables import NoHeader
 from uav_domain_experts.sources.telemetry_csv import TelemetryCsv
+from uav_domain_experts.sources.walking import folded
 
 _MAX_FAILURES_IN_A_ROW = 100
 _SLACK_NS = 5 * NS_PER_S
@@ -69,7 +71,9 @@ class VideoFrames(FrameSource):
             )
 
     def _open(self) -> cv2.VideoCapture:
-        capture = cv2.VideoCapture(str(self.path.absolute()), cv2.CAP_FFMPEG)
+        if not is_utf8(name := str(self.path.absolute())):  # OpenCV would crash.
+            raise SourceError(f"the path {name!r} is not in UTF-8: rename it")
+        capture = cv2.VideoCapture(name, cv2.CAP_FFMPEG)
         if not capture.isOpened():
             raise SourceError(
                 f"{self.path} cannot be read as a video. An MP4 or MOV whose recording was cut off "
@@ -93,7 +97,7 @@ class VideoFrames(FrameSource):
         beside = {
             path.suffix.lower(): path
             for path in self.path.parent.iterdir()
-            if path.stem.lower() == self.path.stem.lower()
+            if folded(path.stem) == folded(self.path.stem)
         }
         if named is not None:
             beside.pop(".srt" if named.suffix.lower() == ".srt" else ".csv", None)

@@ -132,6 +132,14 @@ def test_a_photo_on_its_side_is_stored_as_it_was_labelled(tmp_path, width, heigh
     assert np.array_equal(dataset.read_image(dataset.records[0]), expected)
 
 
+@pytest.mark.parametrize("meta", [{"latitude_deg": 1e308}, {"utc_ns": 10**30}])
+def test_a_place_or_time_that_cannot_be_is_refused(tmp_path, meta):
+    images = [{"id": 1, "file_name": "a.jpg", "meta": meta}]
+    write_files(tmp_path / "in", {"a.json": {"images": images, "categories": []}})
+    with pytest.raises(DatasetError, match="image 1"):
+        imported(tmp_path / "in", tmp_path / "out")
+
+
 def test_nan_in_meta_is_unknown(tmp_path):
     content = coco_with("images", meta={"altitude_m": float("nan"), "Pitch_Deg": 60})
     (record,) = load(tmp_path, {"a.json": content})[0].records

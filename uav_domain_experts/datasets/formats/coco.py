@@ -27,7 +27,8 @@ from uav_domain_experts.datasets.formats.common import (
 from uav_domain_experts.datasets.formats.facts import FrameFacts
 from uav_domain_experts.datasets.labels import ALL_CLASSES, NO_IDENTITY, Attribute, Labels
 from uav_domain_experts.datasets.records import NEW, Record, ScoringProtocol
-from uav_domain_experts.datasets.schema import Int64, Side, explain
+from uav_domain_experts.datasets.schema import Box, Int64, Side, check_class_count, explain
+from uav_domain_experts.sources.walking import last_part
 
 _KEEPS_ID = ("val", "test", None, "train")
 
@@ -49,7 +50,7 @@ class CocoImage(FrameFacts):
 class CocoAnnotation(Fields):
     image_id: Int64 | str = Field(union_mode="left_to_right")
     category_id: Int64
-    bbox: tuple[float, float, float, float]
+    bbox: Box
     area: float | None = None
     iscrowd: bool | None = None
     track_id: Int64 | None = None
@@ -146,6 +147,7 @@ def _classes(files: Iterable[CocoFile]) -> dict[str, int]:
         for name, number in {each.name.strip(): each.id for each in categories}.items():
             if name.lower() not in REGION_NAMES:
                 classes.setdefault(name, number)
+    check_class_count(len(classes))
     return classes
 
 
@@ -157,9 +159,9 @@ def _entries(
     describe: Describe | None,
 ) -> Iterable[Entry]:
     document, path = file.document, file.path.parent.resolve() / file.path.name
+    places = {name: place for place, name in enumerate(class_names)}
     class_ids = {
-        each.id: class_names.index(name) if (name := each.name.strip()) in class_names else -1
-        for each in document.categories
+        each.id: places.get(each.name.strip(), ALL_CLASSES) for each in document.categories
     }
     objects = _objects_by_image(file, class_ids)
     split = split_named(path.stem, path.parent.name)
@@ -168,7 +170,7 @@ def _entries(
         labelled = document.annotations is not None and image.labelled
         record = Record(
             id=image.id if isinstance(image.id, int) and image.id >= 0 else NEW,
-            name=image.file_name.replace("\\", "/").rpartition("/")[2],
+            name=last_part(image.file_name),
             width=image.width,
             height=image.height,
             flight=root.name,

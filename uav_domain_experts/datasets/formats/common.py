@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,9 +18,11 @@ from uav_domain_experts.core.files import is_inside
 from uav_domain_experts.datasets.folder import collector_paused
 from uav_domain_experts.datasets.labels import Attribute
 from uav_domain_experts.datasets.records import Record, ScoringProtocol, Split
-from uav_domain_experts.datasets.schema import explain
-from uav_domain_experts.sources.tables import read_text
-from uav_domain_experts.sources.walking import find_files
+from uav_domain_experts.datasets.schema import MAX_ATTRIBUTES, explain
+from uav_domain_experts.sources.text_files import read_text
+from uav_domain_experts.sources.walking import find_files, last_part
+
+MAX_JSON_BYTES = 2**30
 
 REGION_NAMES = ("__ignore__", "ignored", "ignored regions", "dontcare")
 """Labels that mark a region to ignore, and not a class."""
@@ -77,7 +80,7 @@ F = TypeVar("F", bound=Fields)
 def read_json(path: Path) -> Any:
     try:
         with collector_paused():
-            return json.loads(read_text(path))
+            return json.loads(read_text(path, MAX_JSON_BYTES))
     except (ValueError, RecursionError) as error:
         raise DatasetError(f"{path} is not valid JSON: {error}") from None
 
@@ -108,13 +111,18 @@ def find_image(name: str, folders: Iterable[Path], root: Path) -> Path | None:
 
     A path from the labeller's own computer is looked for by its last part.
     """
-    name = name.replace("\\", "/")
-    for spelling in dict.fromkeys((name, name.rpartition("/")[2])):
+    parts = name.replace("\\", "/"), last_part(name)
+    for spelling in dict.fromkeys(each for part in parts for each in _spellings(part)):
         for folder in folders:
             path = folder / spelling
             if os.path.isfile(path) and is_inside(root, os.path.relpath(path, root)):  # noqa: PTH113
                 return path
     return None
+
+
+def _spellings(name: str) -> tuple[str, ...]:
+    """A Mac may store an accent apart from its letter, in the file's name or in the label."""
+    return name, unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)
 
 
 def split_named(*names: str) -> Split | None:
@@ -136,7 +144,7 @@ def number_rows(path: Path, separators: str, layout: str) -> Iterator[tuple[str,
             values = [float(cell.replace(",", ".")) for cell in cells]
         except ValueError:
             values = []
-        gap = re.search(r"[,;]\s*[,;].*\d", text)
+        gap = re.search(r"[,;]\s*[,;]", text.rstrip(' \t",;'))
         if gap or len(values) < len(layout.split()) or not all(abs(v) < 2**31 for v in values):
             raise DatasetError(f"{path}, line {line}: expected `{layout}`, found {text!r:.80}")
         yield f"{path}, line {line}", values
@@ -159,4 +167,6 @@ def corners(xywh: ArrayLike) -> NDArray[np.float64]:
 
 def attribute_columns(objects: Sequence[Mapping[str, Attribute]]) -> dict[str, list[Attribute]]:
     names = dict.fromkeys(name for each in objects for name in each)
+    if len(names) > MAX_ATTRIBUTES:
+        raise DatasetError(f"{len(names):,} attributes are past the limit of {MAX_ATTRIBUTES}")
     return {name: [each.get(name) for each in objects] for name in names}

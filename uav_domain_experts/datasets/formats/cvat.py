@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from uav_domain_experts.core.errors import DatasetError
+from uav_domain_experts.core.files import read_limited
 from uav_domain_experts.core.progress import Progress
 from uav_domain_experts.datasets.formats.common import (
     REGION_NAMES,
@@ -23,19 +24,20 @@ from uav_domain_experts.datasets.formats.common import (
 )
 from uav_domain_experts.datasets.formats.drawn import (
     CHECKED,
-    Box,
     ClassList,
     Shape,
     bounds,
     shapes_of,
 )
 from uav_domain_experts.datasets.formats.writing import copy_images, size_of, write_json
+from uav_domain_experts.datasets.schema import Box
 from uav_domain_experts.datasets.store import Dataset, Record
-from uav_domain_experts.sources.tables import MAX_TEXT_BYTES
+from uav_domain_experts.sources.text_files import MAX_TEXT_BYTES
 
 ANNOTATIONS_FILE = "annotations.xml"
 
 _MODEL_SOURCES = ("auto", "semi-auto")
+_DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
 def read_cvat(source: Path, images: Path | None = None, *, checked: bool = True) -> LabelledSet:
@@ -87,21 +89,27 @@ def read_cvat(source: Path, images: Path | None = None, *, checked: bool = True)
 
 
 def _parse(path: Path) -> Element:
+    is_zip = path.suffix.lower() == ".zip"
+    data = _unzipped(path) if is_zip else read_limited(path, MAX_TEXT_BYTES)
     try:
-        if path.suffix.lower() == ".zip":
-            with zipfile.ZipFile(path) as archive, archive.open(ANNOTATIONS_FILE) as member:
-                data = member.read(MAX_TEXT_BYTES + 1)
-        else:
-            with path.open("rb") as file:
-                data = file.read(MAX_TEXT_BYTES + 1)
-        if len(data) > MAX_TEXT_BYTES:
-            raise DatasetError(f"{path} is past the limit of {MAX_TEXT_BYTES:,} bytes")
         return ElementTree.fromstring(data)
+    except (ElementTree.ParseError, LookupError, ValueError) as error:  # Or of unknown encoding.
+        raise DatasetError(f"{path} is damaged: {error}") from None
+
+
+def _unzipped(path: Path) -> bytes:
+    try:
+        with zipfile.ZipFile(path) as archive, archive.open(ANNOTATIONS_FILE) as member:
+            if (size := archive.getinfo(ANNOTATIONS_FILE).file_size) > MAX_TEXT_BYTES:
+                raise DatasetError(
+                    f"{path} unpacks to {size:,} bytes, past the limit of {MAX_TEXT_BYTES:,}"
+                )
+            return member.read(size)
     except KeyError:
         raise DatasetError(
             f'{path} has no {ANNOTATIONS_FILE}: export as "CVAT for images 1.1"'
         ) from None
-    except (ElementTree.ParseError, zipfile.BadZipFile, zlib.error) as error:
+    except _DAMAGED_ZIP as error:
         raise DatasetError(f"{path} is damaged: {error}") from None
 
 

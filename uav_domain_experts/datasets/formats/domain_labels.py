@@ -8,6 +8,7 @@ from typing import TypeVar
 from uav_domain_experts.core.domains import DEFAULT_EDGES, Axis, Band, Domain
 from uav_domain_experts.datasets.records import Record
 from uav_domain_experts.sources.tables import Column, Row, Table, read_table
+from uav_domain_experts.sources.walking import folded, last_part
 
 T = TypeVar("T")
 
@@ -58,7 +59,7 @@ class DomainTable:
 
 def _key(name: str) -> str:
     """A spreadsheet drops the zeros from a sequence such as 0000001."""
-    return name.replace("\\", "/").rpartition("/")[2].casefold().lstrip("0")
+    return folded(last_part(name)).lstrip("0")
 
 
 def _is_header(columns: Sequence[Column]) -> bool:

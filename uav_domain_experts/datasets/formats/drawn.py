@@ -1,15 +1,14 @@
 """Boxes as a labelling tool saves them: by the name of their class."""
 
 import math
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from uav_domain_experts.datasets.formats.common import REGION_NAMES, attribute_columns
 from uav_domain_experts.datasets.formats.writing import attributes_of
 from uav_domain_experts.datasets.labels import ALL_CLASSES, NO_IDENTITY, Attribute, Labels
-
-Box = tuple[float, float, float, float]
+from uav_domain_experts.datasets.schema import Box, check_class_count
+from uav_domain_experts.sources.walking import folded
 
 CHECKED = "checked"
 """The flag or tag by which a person accepts a frame that needs no correction."""
@@ -31,25 +30,23 @@ def bounds(points: Sequence[Sequence[float]]) -> Box:
     return min(xs), min(ys), max(xs), max(ys)
 
 
-def _folded(label: str) -> str:
-    return unicodedata.normalize("NFKC", label).strip().casefold()
-
-
 class ClassList:
     """Numbers the labels as they come. `Person` and `person` are one class."""
 
     def __init__(self, known: Sequence[str] = ()) -> None:
         self.names = list(known)
+        self._known = {name: number for number, name in enumerate(known)}
         self._ids = dict.fromkeys(REGION_NAMES, ALL_CLASSES)
-        self._ids |= {_folded(name): number for number, name in enumerate(known)}
+        self._ids |= {folded(name.strip()): number for number, name in enumerate(known)}
 
     def id_of(self, label: str) -> int:
-        if label in self.names:
-            return self.names.index(label)
-        key = _folded(label)
+        if label in self._known:
+            return self._known[label]
+        key = folded(label.strip())
         if key not in self._ids:
             self._ids[key] = len(self.names)
             self.names.append(label.strip())
+            check_class_count(len(self.names))
         return self._ids[key]
 
     def labels(self, shapes: Sequence[Shape], draft: bool) -> Labels:

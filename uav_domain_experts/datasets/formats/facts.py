@@ -41,6 +41,10 @@ class FrameFacts(Fields):
     def applied_to(self, record: Record) -> Record:
         """Raises `ValueError`."""
         state = _STATE.validate_python(self.meta_fields)
+        if abs(state.latitude_deg or 0) > 90 or abs(state.longitude_deg or 0) > 180:
+            raise ValueError(f"{state.latitude_deg}, {state.longitude_deg} is no place on Earth")
+        if not 0 <= (state.utc_ns or 0) < 2**63:
+            raise ValueError(f"utc_ns is {state.utc_ns}, and not nanoseconds since 1970")
         known = [name for name, value in asdict(state).items() if value is not None]
         credited = {name: Provenance("meta") for name in known if name != "altitude_reference"}
         has_lens = isinstance(self.camera, dict) and "fx_px" in self.camera

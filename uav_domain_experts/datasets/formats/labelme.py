@@ -29,8 +29,8 @@ from uav_domain_experts.datasets.formats.writing import copy_images, write_json
 from uav_domain_experts.datasets.labels import Attribute
 from uav_domain_experts.datasets.schema import Int64, Side, explain
 from uav_domain_experts.datasets.store import Dataset, Record
-from uav_domain_experts.sources.tables import read_text
-from uav_domain_experts.sources.walking import PHOTO_SUFFIXES
+from uav_domain_experts.sources.text_files import read_text
+from uav_domain_experts.sources.walking import PHOTO_SUFFIXES, last_part
 
 _CLASS_LIST = "labels.txt"
 _VERSION = "5.5.0"
@@ -70,7 +70,7 @@ def read_labelme(source: Path, images: Path | None = None, *, checked: bool = Tr
         if isinstance(content, dict) and "shapes" in map(str.lower, content):
             file = validate(_File, content, path)
             draft = not (file.flags or {}).get(CHECKED, checked)
-            name = file.image_path.replace("\\", "/").rpartition("/")[2] or f"{path.stem}.jpg"
+            name = last_part(file.image_path) or f"{path.stem}.jpg"
             record = Record(
                 # The file's own name is the surer one: people rename both and not what is inside.
                 name=path.stem + Path(name).suffix,

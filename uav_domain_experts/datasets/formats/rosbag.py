@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from uav_domain_experts.core.camera import Camera
-from uav_domain_experts.core.errors import SettingError
+from uav_domain_experts.core.errors import DatasetError, SettingError
 from uav_domain_experts.core.flight import FlightState
 from uav_domain_experts.core.progress import Progress
 from uav_domain_experts.datasets.store import Dataset, Record
@@ -26,6 +26,7 @@ _HEADER = "std_msgs/msg/Header"
 _START_NS = 1000 * NS_PER_S
 """Plainly not a date, so that a frame whose time is unknown is not given one."""
 _LONGEST_DELAY_NS = 50_000_000
+_RANGES = {"utc_ns": (0, 2**31 * NS_PER_S), "width": (0, 2**32), "height": (0, 2**32)}
 _UNCALIBRATED = Camera(0, 0, 0.0, 0.0, 0.0, 0.0)
 
 
@@ -45,7 +46,7 @@ def write_rosbag(
         raise SettingError(f"the rate must be from 0.01 to 1000 frames a second, not {rate_hz:g}")
     period_ns = round(NS_PER_S / rate_hz)
     delay_ns = min(period_ns // 2, _LONGEST_DELAY_NS)
-    flown = [(r, _state_to_send(r.state)) for r in records]
+    flown = [(record, _state_to_send(record)) for record in records]
     # MAVROS cannot take back a time or a fix, so the frames that lack them go first.
     flown.sort(key=lambda pair: (pair[1].night is not None, pair[1].utc_ns is not None))
     calibrated = any(record.camera for record, _ in flown)
@@ -107,8 +108,10 @@ def _frame_message(record: Record, time_ns: int) -> Outgoing:
     return Outgoing(FRAME_TOPIC, _HEADER, time_ns, bytes(data))
 
 
-def _state_to_send(state: FlightState) -> FlightState:
+def _state_to_send(record: Record) -> FlightState:
     """The light chooses an expert, so it wins over a time at which the sun says otherwise."""
+    state = record.state
+    _check_fits(record)
     latitude, longitude, utc_ns = state.latitude_deg, state.longitude_deg, state.utc_ns
     if latitude is not None and longitude is not None and utc_ns is not None:
         night = is_night(latitude, longitude, utc_ns)
@@ -116,6 +119,15 @@ def _state_to_send(state: FlightState) -> FlightState:
             return replace(state, night=night)
         state = replace(state, utc_ns=None)
     return mavros_messages.with_stand_in_sun(state)
+
+
+def _check_fits(record: Record) -> None:
+    """A dataset holds any finite number, and a message does not."""
+    values = asdict(record.state) | (asdict(record.camera) if record.camera else {})
+    for name, value in values.items():
+        low, high = _RANGES.get(name, (-1e9, 1e9))
+        if isinstance(value, int | float) and not low <= value < high:
+            raise DatasetError(f"{record.name}: a message cannot hold the {name} {value}")
 
 
 def _image(dataset: Dataset, record: Record) -> EncodedImage:

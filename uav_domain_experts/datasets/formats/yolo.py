@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-import yaml
 
 from uav_domain_experts.core.errors import DatasetError
 from uav_domain_experts.datasets.formats.common import (
@@ -20,11 +19,11 @@ from uav_domain_experts.datasets.formats.common import (
     validate,
 )
 from uav_domain_experts.datasets.records import SPLITS
+from uav_domain_experts.datasets.schema import MAX_CLASSES
 from uav_domain_experts.datasets.store import Labels, Record, Split
-from uav_domain_experts.sources.tables import read_text
+from uav_domain_experts.sources.text_files import read_text, read_yaml
 from uav_domain_experts.sources.walking import PHOTO_SUFFIXES
 
-MAX_CLASSES = 10_000
 ROW = re.compile(r"\s*\d+(\.0*)?([ \t]+-?[\d.,]+(e[-+]?\d+)?){4,}\s*", re.IGNORECASE)
 
 _LAYOUT = "class x y width height"
@@ -114,11 +113,7 @@ def _read_config(source: Path, root: Path) -> _Config | None:
     paths = files_under(source, ".yaml", ".yml") if source.is_file() else []
     configs = {}
     for path in paths or sorted(root.glob("[!.]*.y*ml")):
-        try:
-            # Every value stays text: a class may be called `no` or `007`.
-            content = yaml.load(read_text(path), yaml.BaseLoader)
-        except (yaml.YAMLError, RecursionError) as error:
-            raise DatasetError(f"{path} is not valid YAML: {error}") from None
+        content = read_yaml(path)
         if isinstance(content, dict) and "names" in map(str.lower, content):
             configs[path] = validate(_Config, {k: v for k, v in content.items() if v != ""}, path)
     if len(configs) > 1:
@@ -138,7 +133,7 @@ def _class_names(config: _Config | None, root: Path) -> list[str]:
     else:
         raise DatasetError(f"{root}: the classes must be numbered from 0 to {MAX_CLASSES - 1}")
     if len(set(names)) < len(names):
-        raise DatasetError(f"{root}: two classes have the same name, among {names}")
+        raise DatasetError(f"{root}: two classes have the same name, among {names!r:.300}")
     return names
 
 

@@ -7,10 +7,13 @@ from pathlib import Path
 import lz4.frame  # type: ignore[import-untyped]
 import zstandard
 
+from uav_domain_experts.core.errors import SourceError
 from uav_domain_experts.messages.codecs import Bytes
 from uav_domain_experts.sources.storage.base import MAX_RECORD_BYTES, Damaged
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+MAX_RATIO = 1000
+"""How many times its size a file may unpack to, beyond one record. Images give under ten."""
 
 _STEP_BYTES = 2**17
 
@@ -51,8 +54,15 @@ def decompress_message(data: Bytes) -> Bytes:
 
 def decompress_file(source: Path, destination: Path) -> None:
     """Write as much as decompresses. If that is not all, reading the result will tell."""
+    limit_bytes = MAX_RECORD_BYTES + MAX_RATIO * source.stat().st_size
     with source.open("rb") as packed, destination.open("wb") as plain:
+        reader = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
         try:
-            zstandard.ZstdDecompressor().copy_stream(packed, plain, _STEP_BYTES, _STEP_BYTES)
+            while piece := reader.read(_STEP_BYTES):
+                if plain.tell() + len(piece) > limit_bytes:
+                    raise SourceError(
+                        f"{source} unpacks to more than the limit of {limit_bytes:,} bytes"
+                    )
+                plain.write(piece)
         except zstandard.ZstdError as error:
             raise Damaged(f"it decompresses only to byte {plain.tell():,}: {error}") from None

@@ -20,6 +20,12 @@ MAGIC = b"SQLite format 3\0"
 
 _BLOCK_ROWS = 4096
 _SCAN = "SELECT rowid, topic_id, timestamp, length(data) FROM messages ORDER BY rowid"
+_QUERIES_IN_PLACE_OF_DATA = (
+    "SELECT 1 FROM sqlite_master AS t, pragma_table_xinfo(t.name) AS c "
+    "WHERE t.name COLLATE NOCASE IN ('topics', 'messages', 'message_definitions') "
+    "AND (t.sql NOT LIKE 'CREATE TABLE%' OR c.hidden)"
+)
+"""Reading such a table would run the file's own SQL, which need never end."""
 _DEFINITIONS = (
     "SELECT topic_type, encoded_message_definition FROM message_definitions "
     "WHERE encoding = 'ros2msg'"
@@ -35,6 +41,8 @@ class SqliteFile:
         self._pages: Pages | None = None
         try:
             self._database = _connect(path)
+            if self._database.execute(_QUERIES_IN_PLACE_OF_DATA).fetchone():
+                raise Damaged("it has a view or a computed column, which no recorder writes")
             rows = self._database.execute("SELECT id, name, type FROM topics").fetchall()
         except (sqlite3.Error, UnicodeDecodeError) as error:
             raise Damaged(f"its table of topics cannot be read: {error}") from None
