@@ -2,6 +2,9 @@
 
 PYTHON ?= python3
 
+# Libraries are installed without bytecode, which they then get as they are first used.
+unexport PYTHONDONTWRITEBYTECODE
+
 ifdef ROS_DISTRO
 VENV := .venv-$(ROS_DISTRO)
 VENV_OPTIONS := --system-site-packages
@@ -37,6 +40,7 @@ $(BIN)/pip:
 
 $(VENV)/.extra-%: setup.py requirements.txt | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]" $(PINS)
+	@$(BIN)/uav-experts --help >/dev/null
 	@touch $@
 
 $(VENV)/.ros: tools/install_ros.py tools/ros-requirements.txt $(DEFINITIONS) | $(BIN)/pip

@@ -7,7 +7,7 @@
   <maintainer email="maintainers@example.com">The uav_domain_experts contributors</maintainer>
   <license>Apache-2.0</license>
 
-  <!-- The Python libraries come from pip: see requirements.txt and docs/install.md. -->
+  <!-- The other Python libraries come from pip: see requirements.txt and docs/install.md. -->
   <exec_depend>ament_index_python</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
@@ -16,6 +16,9 @@
   <exec_depend>lifecycle_msgs</exec_depend>
   <exec_depend>mavros_msgs</exec_depend>
   <exec_depend>nav_msgs</exec_depend>
+  <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-opencv</exec_depend>
+  <exec_depend>python3-venv</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
   <exec_depend>ros2launch</exec_depend>

@@ -9,6 +9,7 @@ NAME = "uav_domain_experts"
 ROOT = Path(__file__).resolve().parent  # colcon's --symlink-install runs a link to this file.
 MANIFEST = ElementTree.parse(ROOT / "package.xml").getroot()
 
+OPENCV = "opencv-python-headless>=4.5.4,<5"
 REPORT = ["av>=12", "jinja2>=3.1", "matplotlib>=3.7"]
 TRAIN = [
     "effdet>=0.4.1",
@@ -31,7 +32,7 @@ TEST = [
     "pycocotools",
     "pymap3d",
     "pymavlink",
-    "pytest>=7,<9",
+    "pytest>=8.2,<9",
     "scipy",
     "selenium",
     "tensorrt-rtx-cu13-bindings~=1.7.1" + ON_X86,
@@ -65,7 +66,7 @@ setup(
         *shared("launch"),
     ],
     zip_safe=False,
-    install_requires=(ROOT / "requirements.txt").read_text().splitlines(),
+    install_requires=[*(ROOT / "requirements.txt").read_text().splitlines(), OPENCV],
     extras_require={
         "report": REPORT,
         "train": TRAIN,

@@ -1,3 +1,5 @@
+import re
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -12,6 +14,30 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+NOT_ON_A_DRONE = re.compile(
+    "No module named '(torch|torchvision|timm|effdet|transformers|huggingface_hub|safetensors"
+    "|onnxscript|tensorboard|scipy|pycocotools|imagehash|pymap3d)'"
+)
+
+
+def skipped_if_it_needs_more(report, path):
+    """So that `colcon test` passes on a drone. Where torch is installed, all the rest must be."""
+    missing = report.failed and NOT_ON_A_DRONE.search(str(report.longrepr))
+    if missing and find_spec("torch") is None:
+        report.outcome = "skipped"
+        report.longrepr = str(path), 0, f"needs {missing[1]}: run `make test`"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return skipped_if_it_needs_more((yield), collector.path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return skipped_if_it_needs_more((yield), item.path)
 
 
 @pytest.fixture(scope="session")
