@@ -8,9 +8,10 @@ from support.blob_model import blob_image
 from uav_domain_experts.core.errors import ImageError, ModelError, WrongCameraError
 from uav_domain_experts.core.flight import FlightState
 from uav_domain_experts.core.frame import Frame
+from uav_domain_experts.messages.codecs import encode_image
 from uav_domain_experts.messages.deserialise import deserialise
-from uav_domain_experts.messages.images import RAW_IMAGE
-from uav_domain_experts.messages.serialise import serialise_image
+from uav_domain_experts.messages.images import COMPRESSED_IMAGE, RAW_IMAGE
+from uav_domain_experts.messages.serialise import serialise_compressed_image, serialise_image
 from uav_domain_experts.pipeline.flight import FlightPipeline
 from uav_domain_experts.pipeline.health import Health
 from uav_domain_experts.pipeline.live import LiveDetection, LiveSettings, detector_for
@@ -49,6 +50,32 @@ def test_the_newest_frame_wins_and_a_failure_stops_nothing(pipeline):
     assert [status.values[name] for name in ("processed", "dropped", "skipped")] == ["1", "2", "1"]
     assert "MemoryError('out of buffers')" in status.message
     assert live.statuses()[0].level is Level.OK
+
+
+def test_behind_a_fast_camera_compressed_frames_stay_in_order_and_all_are_counted(pipeline):
+    published, go_on = queue.Queue(), threading.Event()
+
+    def publish(result, _detector):
+        published.put((result.frame.stamp_ns, len(result.detections)))
+        assert go_on.wait(60)
+
+    whole = encode_image(blob_image((1, 1)))
+    holed = replace(whole, data=whole.data[:5000] + whole.data[-2:])
+    live = LiveDetection(pipeline, publish)
+    for stamp_ns in range(1, 31):
+        data = serialise_compressed_image(stamp_ns, "", holed if stamp_ns % 7 == 0 else whole)
+        live.offer(deserialise(data, COMPRESSED_IMAGE), stamp_ns)
+    go_on.set()
+    answers = [published.get(timeout=60)]
+    while answers[-1][0] != 30:
+        answers.append(published.get(timeout=60))
+    live.close()
+
+    assert answers == sorted(answers)
+    assert {count for _, count in answers} == {1}
+    counts = live.statuses()[0].values
+    assert sum(int(counts[name]) for name in ("processed", "dropped", "skipped")) == 30
+    assert int(counts["dropped"]) > 0
 
 
 def test_an_unset_threshold_is_the_models_own(pipeline):

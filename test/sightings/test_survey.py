@@ -8,6 +8,7 @@ import pytest
 import shapely
 from support.surveys import HOVER, PICTURE, Faults, fly, look, populate, scatter, there_and_back
 
+from uav_domain_experts.core.frame import Reduction
 from uav_domain_experts.messages.codecs import decode_file
 from uav_domain_experts.sightings import survey as survey_module
 from uav_domain_experts.sightings.settings import SurveySettings
@@ -82,6 +83,25 @@ def test_the_crop_is_from_the_surest_look_of_all_passes(dtype):
     crop = decode_file(survey.chart.sightings[0].evidence.crop.jpeg)
     assert crop.shape == (48, 48)
     assert crop[20:28, 22:26].min() > 200 > crop[:10].max()
+
+
+def test_a_reduced_frame_is_decoded_in_full_for_crops_but_seldom():
+    survey, decoded_at = Survey(), []
+    for index, score in enumerate((0.1, 0.2, 0.3, 0.4, 0.5, 0.9)):
+        time_s = 0.11 * index
+
+        def decode(time_s=time_s):
+            decoded_at.append(time_s)
+            return np.full_like(PICTURE, 200)
+
+        small = np.full_like(PICTURE[::2, ::2], 50)
+        look(
+            survey, [time_s], [(300, 300)], score=score, image=small, reduction=Reduction(2, decode)
+        )
+        if index >= 4:
+            crop = decode_file(survey.chart.sightings[0].evidence.crop.jpeg)
+            assert crop.mean() == pytest.approx(50 if index == 4 else 200, abs=2)
+    assert decoded_at == pytest.approx([0, 0.55])
 
 
 def test_the_searched_ground_is_the_swath_and_keeps_its_holes():

@@ -205,6 +205,7 @@ def look(
     image=PICTURE,
     names=("person", "car"),
     gimbal_age_s=0.0,
+    reduction=None,
 ):
     """Show a survey the same boxes at each of these times, and return it."""
     xyxy = np.reshape([(x - 5, y - 8, x + 5, y + 8) for x, y in centres], (-1, 4))
@@ -212,7 +213,7 @@ def look(
     found = Detections(xyxy.astype(np.float32), scores, class_ids)
     ages = {"pitch_deg": Provenance("gimbal", gimbal_age_s)}
     for time_s in times_s:
-        frame = Frame(image, mavros.ns(time_s), state, Mission.camera, ages)
+        frame = Frame(image, mavros.ns(time_s), state, Mission.camera, ages, reduction)
         survey.record(survey.track(frame, found), names)
     survey.settle()
     return survey

@@ -2,16 +2,19 @@
 
 import time
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+from uav_domain_experts.core.camera import Camera
 from uav_domain_experts.core.detections import Detections
 from uav_domain_experts.core.errors import ImageError
-from uav_domain_experts.core.frame import Frame
+from uav_domain_experts.core.flight import FlightState
+from uav_domain_experts.core.frame import Frame, Reduction
 from uav_domain_experts.core.geometry import Quaternion
-from uav_domain_experts.core.pixels import is_flat
+from uav_domain_experts.core.pixels import Image, is_flat
 from uav_domain_experts.inference.detector import Detector
 from uav_domain_experts.inference.layouts import Layout
 from uav_domain_experts.inference.preprocess import checked_image
-from uav_domain_experts.messages.images import CameraInfo, ImageMessage, decode_image
+from uav_domain_experts.messages.images import CameraInfo, ImageMessage, decode_image, jpeg_in
 from uav_domain_experts.messages.stamps import Header, stamp_ns
 from uav_domain_experts.pipeline.routing import Route, Router, RoutingSettings
 from uav_domain_experts.pipeline.steering import Steering
@@ -25,6 +28,13 @@ from uav_domain_experts.telemetry.timeline import Telemetry
 
 class PipelineSettings(SurveySettings, RoutingSettings, LensSettings, TelemetrySettings):
     """Every setting between a message and a sighting, as flat fields."""
+
+
+class Decoded(NamedTuple):
+    """A message's pixels, at 1/`factor` of their size."""
+
+    image: Image
+    factor: int = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,35 +122,67 @@ class FlightPipeline:
         self.telemetry = telemetry or Telemetry(self.settings)
         self.survey = Survey(self.settings)
         self._lens = Lens(self.settings)
+        self._jpeg_factor = 1
         self._router = Router(detector.experts, self.settings)
         self._steering = Steering(detector.scaler, self.settings)
 
     def on_camera_info(self, message: CameraInfo) -> None:
         self._lens.on_camera_info(message)
 
-    def process(self, message: ImageMessage, arrival_ns: int) -> FrameResult:
-        """Raises `ImageError` for a frame that cannot be judged. It never waits for telemetry."""
-        return self.route(message, arrival_ns).detect()
+    def decode_ahead(self, message: ImageMessage) -> Decoded:
+        """For `process`, while it is busy. A JPEG is taken to need the pixels that the last did."""
+        jpeg, factor = jpeg_in(message), self._jpeg_factor
+        return Decoded(jpeg.decode(factor), factor) if jpeg else Decoded(decode_image(message))
 
-    def route(self, message: ImageMessage, arrival_ns: int) -> RoutedFrame:
+    def process(
+        self, message: ImageMessage, arrival_ns: int, ahead: Decoded | None = None
+    ) -> FrameResult:
+        """Raises `ImageError` for a frame that cannot be judged. It never waits for telemetry."""
+        return self.route(message, arrival_ns, ahead).detect()
+
+    def route(
+        self, message: ImageMessage, arrival_ns: int, ahead: Decoded | None = None
+    ) -> RoutedFrame:
         """The half of `process` that depends on what came before."""
-        started = time.perf_counter()
-        image = decode_image(message)
-        decoded = time.perf_counter()
+        started, detector = time.perf_counter(), self.detector  # Another thread may swap it.
         stamp = stamp_ns(message.header)
         state, provenance = self.telemetry.state_at(stamp, arrival_ns)
-        camera = self._lens.camera(image.shape[1], image.shape[0])
-        frame = Frame(image, stamp, state, camera, provenance)
         pointing = self.telemetry.pointing_at(stamp, arrival_ns)
         orientation = pointing.orientation if pointing else None
-        return self._route(frame, message.header, started, decoded, orientation, arrival_ns)
+        if jpeg := jpeg_in(message):
+            camera = self._lens.camera(jpeg.width, jpeg.height)
+            layout = self._steer(detector, (jpeg.height, jpeg.width), state, camera)
+            factor = self._jpeg_factor = _most_reduction(detector, layout)
+            decoding = time.perf_counter()
+            image = ahead.image if ahead and ahead.factor == factor else jpeg.decode(factor)
+            decode_s = time.perf_counter() - decoding
+            reduction = Reduction(factor, jpeg.decode) if factor > 1 else None
+        else:
+            decoding = time.perf_counter()
+            image, reduction = ahead.image if ahead else decode_image(message), None
+            decode_s = time.perf_counter() - decoding
+            camera = self._lens.camera(image.shape[1], image.shape[0])
+            layout = self._steer(detector, image.shape, state, camera)
+        frame = Frame(image, stamp, state, camera, provenance, reduction)
+        route = self._choose_expert(detector, frame, layout)
+        spent_ms = 1000 * decode_s, 1000 * (time.perf_counter() - started - decode_s)
+        return RoutedFrame(
+            *(frame, message.header, layout, self._steering, route, detector),
+            *(*spent_ms, orientation, arrival_ns),
+        )
 
     def process_frame(self, frame: Frame) -> FrameResult:
         """For a frame that already has its state: from a video, a photo or a dataset."""
-        started = time.perf_counter()
+        started, detector = time.perf_counter(), self.detector
         height, width = checked_image(frame.image).shape[:2]
         camera = self._lens.camera(width, height, frame.camera)
-        return self._route(replace(frame, camera=camera), None, started, started).detect()
+        frame = replace(frame, camera=camera)
+        layout = self._steer(detector, (height, width), frame.state, camera)
+        route = self._choose_expert(detector, frame, layout)
+        spent_ms = 1000 * (time.perf_counter() - started)
+        return RoutedFrame(
+            frame, None, layout, self._steering, route, detector, 0.0, spent_ms, None, 0
+        ).detect()
 
     def track(self, result: FrameResult) -> FrameResult:
         """Give the detections their ids. Results must come in order, each followed by `locate`."""
@@ -153,29 +195,24 @@ class FlightPipeline:
         assert result.tracked, "a result is tracked before it is located"
         return self.survey.record(result.tracked, self.detector.class_names)
 
-    def _route(
-        self,
-        frame: Frame,
-        header: Header | None,
-        started: float,
-        decoded: float,
-        orientation: Quaternion | None = None,
-        arrival_ns: int = 0,
-    ) -> RoutedFrame:
+    def _steer(
+        self, detector: Detector, shape: tuple[int, ...], state: FlightState, camera: Camera | None
+    ) -> Layout:
+        if self._router.experts is not detector.experts:
+            self._router = Router(detector.experts, self.settings)
+            self._steering = Steering(detector.scaler, self.settings)
+        return self._steering.layout(shape, state, camera.focal_px if camera else None)
+
+    def _choose_expert(self, detector: Detector, frame: Frame, layout: Layout) -> Route:
         if is_flat(frame.image):
             raise ImageError(
                 "the frame is one flat level, as when a thermal camera's shutter closes"
             )
-        detector = self.detector  # Read once: another thread may swap it.
-        if self._router.experts is not detector.experts:
-            self._router = Router(detector.experts, self.settings)
-            self._steering = Steering(detector.scaler, self.settings)
-        layout = self._steering.layout(frame.size[::-1], frame.state, frame.focal_px)
-        route = self._router.route(
+        return self._router.route(
             frame.state, lambda state: detector.scaler.view(layout, state, frame.focal_px)
         )
-        spent_ms = 1000 * (decoded - started), 1000 * (time.perf_counter() - decoded)
-        return RoutedFrame(
-            *(frame, header, layout, self._steering, route, detector),
-            *(*spent_ms, orientation, arrival_ns),
-        )
+
+
+def _most_reduction(detector: Detector, layout: Layout) -> int:
+    """A JPEG's own scaling is close to halving. A model that resamples otherwise gets its way."""
+    return layout.reductions[-1] if detector.bundle.manifest.image.resampling == "halving" else 1

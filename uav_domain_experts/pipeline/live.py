@@ -3,17 +3,22 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 
 from pydantic import Field
 
 from uav_domain_experts.inference.bundle import DEFAULT_MODEL
 from uav_domain_experts.inference.detector import Detector
 from uav_domain_experts.inference.scaling import ScalingSettings
-from uav_domain_experts.messages.images import ImageMessage
+from uav_domain_experts.messages.images import ImageMessage, is_compressed
 from uav_domain_experts.pipeline.charting import ChartSettings
-from uav_domain_experts.pipeline.flight import FlightPipeline, FrameResult, PipelineSettings
+from uav_domain_experts.pipeline.flight import (
+    Decoded,
+    FlightPipeline,
+    FrameResult,
+    PipelineSettings,
+)
 from uav_domain_experts.pipeline.health import Health
 from uav_domain_experts.pipeline.newest import Newest
 from uav_domain_experts.pipeline.status import Status
@@ -83,12 +88,14 @@ class _Arrival:
     message: ImageMessage
     arrival_ns: int
     received_at: float
+    decoded: Decoded | None = None
 
 
 class LiveDetection:
     """Runs the newest frame offered. `publish` gets each result, and the detector that gave it.
 
-    Only then are its detections located, for `on_located`.
+    Only then are its detections located, for `on_located`. Behind a camera that is too fast, a
+    second thread decodes the next compressed frame meanwhile.
     """
 
     def __init__(
@@ -103,18 +110,22 @@ class LiveDetection:
         self._publish, self._on_located = publish, on_located
         self._health = Health()
         self._stream = StreamWatch()
-        self._frames = Newest[_Arrival]()
+        self._frames, self._undecoded = Newest[_Arrival](), Newest[_Arrival]()
+        self._frame_s = 0.0
         self._handing_on, self._closed = threading.Lock(), False
         self._thread = threading.Thread(target=self._work, name="inference", daemon=True)
+        self._decoder = threading.Thread(target=self._decode_ahead, name="decoding", daemon=True)
         self._thread.start()
+        self._decoder.start()
 
     def offer(self, message: ImageMessage, arrival_ns: int) -> None:
         """While the detector keeps up with the camera, this waits for the frame, up to 20 ms.
 
         Whatever the caller did meanwhile would take a core, or Python's lock, from the frame.
         """
-        keeping_up = self._frames.idle_s > _KEEPING_UP_S
-        if self._frames.put(_Arrival(message, arrival_ns, time.perf_counter())):
+        keeping_up = min(self._frames.idle_s, self._undecoded.idle_s) > _KEEPING_UP_S
+        slot = self._undecoded if is_compressed(message) and not keeping_up else self._frames
+        if slot.put(_Arrival(message, arrival_ns, time.perf_counter())):
             self._health.dropped()
         if keeping_up:
             self._frames.wait_until_idle(_RIGHT_OF_WAY_S)
@@ -141,24 +152,40 @@ class LiveDetection:
 
         The frame in hand gets a moment to finish. A slow or hung backend is left behind.
         """
-        if self._frames.close():
-            self._health.dropped()
-        self._thread.join(_PATIENCE_AT_CLOSE_S)
+        for slot in (self._undecoded, self._frames):
+            if slot.close():
+                self._health.dropped()
+        for thread in (self._decoder, self._thread):
+            thread.join(_PATIENCE_AT_CLOSE_S)
         with self._handing_on:
             self._closed = True
             self._health.give_up()
+
+    def _decode_ahead(self) -> None:
+        """Each frame is to be ready as the one before ends. Any earlier, it would grow stale."""
+        for frame in self._undecoded:
+            started, decoded = time.perf_counter(), None
+            with suppress(Exception):  # Processing will fail in the same way, and report it.
+                decoded = self.pipeline.decode_ahead(frame.message)
+            decode_s = time.perf_counter() - started
+            if self._frames.put(replace(frame, decoded=decoded)):
+                self._health.dropped()
+            self._frames.wait_until_taken()
+            self._frames.wait_until_idle(self._frame_s - decode_s)
 
     def _work(self) -> None:
         for frame in self._frames:
             detector = self.pipeline.detector = self.detector
             self._health.begin()
+            started = time.perf_counter()
             try:
-                result = self.pipeline.process(frame.message, frame.arrival_ns)
+                result = self.pipeline.process(frame.message, frame.arrival_ns, frame.decoded)
                 with self._handing_on:
                     if not self._closed:
                         self._hand_on(result, detector, frame)
             except Exception as error:  # Whatever one frame does, the next gets its turn.
                 self._health.skipped(error)
+            self._frame_s = time.perf_counter() - started
 
     def _hand_on(self, result: FrameResult, detector: Detector, frame: _Arrival) -> None:
         with self._mapping():
