@@ -122,6 +122,9 @@ class ICudaEngine:
     def get_tensor_name(self, index):
         return list(self._shapes)[index]
 
+    def is_shape_inference_io(self, name):
+        return False
+
     def get_tensor_mode(self, name):
         return TensorIOMode.INPUT if name in self._inputs else TensorIOMode.OUTPUT
 

@@ -48,6 +48,10 @@ class Engines:
         self._cache.write(key, plan)
         return engine
 
+    def release_builder(self) -> None:
+        """It holds memory that a Jetson has better uses for."""
+        self._builder = None
+
 
 class Builder:
     """Heads have the same layers, so the kernel timings of the first speed up the rest."""

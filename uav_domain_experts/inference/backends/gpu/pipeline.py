@@ -3,9 +3,11 @@
 It also runs on torch's CPU device, with no pinned memory, stream or CUDA graph.
 """
 
+import gc
 import logging
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -27,6 +29,7 @@ Step = Callable[[], Mapping[str, Tensor]]
 """Queues work on the current stream, and returns the tensors that will hold the results."""
 
 _RUNS_BEFORE_CAPTURE = 2
+_CAPTURING = threading.Lock()
 
 
 class Model(Protocol):
@@ -46,7 +49,9 @@ class Device:
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
-        self.stream = torch.cuda.Stream(device) if device.type == "cuda" else None
+        self.stream: torch.cuda.Stream | None = None
+        if device.type == "cuda":
+            self.stream = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
         self.name = torch.cuda.get_device_name(device) if self.stream else device.type
         # Graphs can share memory, since each one's results are read before another runs.
         self._pool = torch.cuda.graph_pool_handle() if self.stream else None
@@ -71,7 +76,7 @@ class Device:
         graph = torch.cuda.CUDAGraph()
         try:
             # In the default mode, another model flying on another thread would spoil the capture.
-            with torch.cuda.graph(graph, self._pool, self.stream, "thread_local"):
+            with _undisturbed(), torch.cuda.graph(graph, self._pool, self.stream, "thread_local"):
                 outputs = step()
         except RuntimeError as error:
             log.warning("Running without CUDA graphs, which is slower: %s", error)
@@ -83,6 +88,19 @@ class Device:
             return outputs
 
         return replay
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    """A process may have one capture under way, and collecting an old engine would spoil it."""
+    with _CAPTURING:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if collecting:
+                gc.enable()
 
 
 class _Upload:

@@ -55,6 +55,7 @@ class TensorRtModel:
             engines[file] = self._load(file, tensors)
             if file == manifest.trunk:
                 tensors |= engines[file].outputs
+        self._engines.release_builder()
         # Engines take turns on one stream, so one block of scratch memory serves them all.
         size = max(engine.native.device_memory_size_v2 for engine in engines.values())
         if size > len(self._scratch):
@@ -74,6 +75,11 @@ class TensorRtModel:
         native = self._engines.load(model.SerializeToString(), f"{file} in {self.precision}")
         inputs, outputs = {}, {}
         for name in map(native.get_tensor_name, range(native.num_io_tensors)):
+            if native.is_shape_inference_io(name):  # TensorRT would read it on the host.
+                raise ModelError(
+                    f"{file} passes on the shape {name!r}. Export the model at a fixed size, or "
+                    "use another backend"
+                )
             if native.get_tensor_mode(name) == trt.TensorIOMode.INPUT:
                 inputs[name] = tensors[name]
                 continue

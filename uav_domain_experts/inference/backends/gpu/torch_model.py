@@ -67,4 +67,4 @@ class TorchModel:
                 scores = f"{name}.".startswith(network.class_layers)
                 if isinstance(layer, nn.Conv2d | nn.Linear) and not scores:
                     layer.half()
-        return network.to(self.device, memory_format=torch.channels_last)
+        return network.to(self.device).to(memory_format=torch.channels_last)
