@@ -1,4 +1,4 @@
-# Train thermal-base.yaml first. This stage is short enough for a CPU.
+# Pruned from thermal-large. It takes about an hour and a half on one CPU core.
 name: thermal
 description: People and vehicles in white-hot thermal images from a drone. Not for colour cameras.
 licence: CC-BY-4.0
@@ -8,18 +8,25 @@ credits:
     Scientific Data 10, 227 (2023).
 camera: {kind: thermal, focal_px: 2050}
 data:
-  # One flight for each altitude band, of those that thermal-base and its teacher held out.
-  held_out: [2021-01-15-day-70m, 2021-01-15-night-110m, 2021-01-19-night-120m]
-model: {variant: small, start_from: ../../runs/thermal-base/bundle}
+  # Every altitude band, by day and by night. None holds other_vehicle, which training cannot spare.
+  held_out:
+    - 2021-01-14-night-90m
+    - 2021-01-15-day-70m
+    - 2021-01-15-night-110m
+    - 2021-01-19-night-120m
+    - 2021-01-20-night-70m
+    - 2021-01-21-day-110m
+model: {variant: medium, start_from: thermal-large, teacher: thermal-large, frozen_stages: 1}
 augmentation:
   crop_px: 256
   zoom: [0.6, 1.65]
-  tone: 0.5
+  tone: 0.7
   near_object_share: 0.8
   class_balance: 0.5
   missing_telemetry_share: 0.15
-schedule: {steps: 5500, batch: 12, learning_rate: 0.0008, checks: 1}
+schedule: {steps: 2600, batch: 16, learning_rate: 0.0012, checks: 1}
 experts:
-  split: altitude-pitch@backbone
-  edges: {altitude: [85, 115], pitch: [65]}
-  schedule: {steps: 240, learning_rate: 0.0003, checks: 2}
+  split: altitude@backbone
+  edges: {altitude: [85, 115]}
+  schedule: {steps: 250, learning_rate: 0.00015, checks: 1}
+refit: {steps: 10000, learning_rate: 0.001}

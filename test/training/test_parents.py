@@ -97,7 +97,7 @@ def test_a_teacher_is_told_only_what_it_knows_on_its_own_lens(finished, tensor, 
 def test_an_unsuitable_parent_is_refused(conflict, path, blob_bundle, tmp_path):
     other = write_frames(tmp_path / "other", flight("a", 4), ("seal", "rock"))
     for dataset, model, words in [
-        (conflict, {"start_from": path, "variant": "large"}, "needs a thermal realtime large one"),
+        (conflict, {"start_from": path, "variant": "large"}, "set model.variant to small"),
         (conflict, {"start_from": str(blob_bundle)}, "no weights to train from"),
         (other, {"teacher": path}, "the teacher finds person, car, and the dataset has seal"),
     ]:

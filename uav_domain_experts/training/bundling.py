@@ -24,7 +24,8 @@ _THRESHOLD_OF_A_BLIND_MODEL = 0.5
 _POOR_AP50 = 10
 
 
-def write_bundle(run: Run, trained: Trained, path: Path) -> Bundle:
+def write_bundle(run: Run, trained: Trained, path: Path, refitted: Trained | None = None) -> Bundle:
+    """Where there is a `refitted` model, it is the one written, and `trained` is the one judged."""
     recipe = run.recipe
     held_out = match_routed(run, trained, run.parts.held_out)
     best = Curve.of(held_out).best_f1()
@@ -32,6 +33,10 @@ def write_bundle(run: Run, trained: Trained, path: Path) -> Bundle:
     method = "held-out frames, which stopped training and gated the experts"
     if run.parts.shares_flights:
         method += "; they come from the flights that were trained on"
+    learned = run.parts.training
+    if refitted:
+        method += "; measured before the model was trained on them too"
+        trained, learned = refitted, learned + run.parts.held_out
     accuracy = [_accuracy(held_out, method, threshold)]
     if accuracy[0].ap50 < _POOR_AP50:
         log.warning("The model finds almost nothing: train for more steps, or on more frames")
@@ -64,7 +69,7 @@ def write_bundle(run: Run, trained: Trained, path: Path) -> Bundle:
     )
 
     def write() -> Bundle:
-        records = [example.record for example in run.parts.training]
+        records = [example.record for example in learned]
         seen = run.parents.seen.union(
             hash_images(run.reader.dataset, records, run.progress).values()
         )

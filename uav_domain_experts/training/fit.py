@@ -42,11 +42,15 @@ class Standing:
 class Fit:
     """Saves itself under `folder` at each check and every two minutes, and goes on from there.
 
-    A finished fit keeps only its best weights.
+    A finished fit keeps only its best weights, which without a `judge` are its last.
     """
 
     def __init__(
-        self, stepper: Stepper, domain: Domain, judge: Callable[[Network], float], folder: Path
+        self,
+        stepper: Stepper,
+        domain: Domain,
+        judge: Callable[[Network], float] | None,
+        folder: Path,
     ) -> None:
         self._stepper, self._domain, self._judge = stepper, domain, judge
         self._checkpoint = folder / "checkpoints" / f"{domain.name}.safetensors"
@@ -99,15 +103,19 @@ class Fit:
 
     def _check(self) -> None:
         standing, averaged = self._standing, self._stepper.averaged
-        ap, loss = self._judge(averaged), self._stepper.loss.item()
-        name = self._domain.name
-        log.info("%s, step %d: loss %.3f, held-out AP %.1f", name, standing.step, loss, ap)
-        self._plot("held_out_ap", ap)
-        standing.checks_without_gain += 1
-        if ap > standing.best_ap:
-            standing.best_ap, standing.best_step = ap, standing.step
-            standing.checks_without_gain = 0
-            self._best = {key: value.clone() for key, value in averaged.state_dict().items()}
+        where = f"{self._domain.name}, step {standing.step:.0f}: loss {self._stepper.loss:.3f}"
+        if self._judge is None:
+            log.info("%s", where)
+        else:
+            ap = self._judge(averaged)
+            log.info("%s, held-out AP %.1f", where, ap)
+            self._plot("held_out_ap", ap)
+            if ap <= standing.best_ap:
+                standing.checks_without_gain += 1
+                return
+            standing.best_ap, standing.checks_without_gain = ap, 0
+        standing.best_step = standing.step
+        self._best = {key: value.clone() for key, value in averaged.state_dict().items()}
 
     def _plot(self, name: str, value: float) -> None:
         if self._board:

@@ -17,7 +17,7 @@ from uav_domain_experts.datasets.hashes import nearest
 from uav_domain_experts.datasets.leaks import hash_images
 from uav_domain_experts.datasets.store import Dataset, Record
 from uav_domain_experts.inference.bundle import Bundle
-from uav_domain_experts.inference.manifest import Manifest, TrainingCamera
+from uav_domain_experts.inference.manifest import Manifest, TrainingCamera, Weights
 from uav_domain_experts.networks.base import Network
 from uav_domain_experts.networks.families import build_network
 from uav_domain_experts.training import telemetry
@@ -34,6 +34,7 @@ class Parent:
     """A bundle's generalist. `seen` holds the perceptual hashes of the frames that it learned."""
 
     manifest: Manifest
+    weights: Weights
     network: Network
     seen: frozenset[int]
 
@@ -53,14 +54,22 @@ class Parent:
             )
         except (safetensors.SafetensorError, RuntimeError) as error:
             raise TrainingError(f"cannot load {bundle.path / weights.file}: {error}") from error
-        return cls(manifest, network, frozenset(seen.numpy().astype(np.uint64).ravel().tolist()))
+        hashes = frozenset(seen.numpy().astype(np.uint64).ravel().tolist())
+        return cls(manifest, weights, network, hashes)
 
-    def hand_down(self, network: Network, class_names: Sequence[str]) -> None:
-        """Give `network` these weights. With other classes, the layers that score them are new."""
+    def heir(self, class_names: Sequence[str]) -> Network:
+        """A network with these weights. With other classes, the layers that score them are new."""
+        network = build_network(
+            self.weights.family,
+            self.weights.variant,
+            len(class_names),
+            self.manifest.image.channel_count,
+        )
         same_classes = self.manifest.class_names == tuple(class_names)
         fresh = () if same_classes else network.class_layers
         state = {k: v for k, v in self.network.state_dict().items() if not k.startswith(fresh)}
         network.load_state_dict(state, strict=same_classes)
+        return network
 
 
 @dataclass(frozen=True)
@@ -71,8 +80,8 @@ class Parents:
     @classmethod
     def of(cls, recipe: Recipe, class_names: tuple[str, ...]) -> "Parents":
         model = recipe.model
-        start = _open(recipe, "start_from", model.start_from, model.variant)
-        teacher = _open(recipe, "teacher", model.teacher, None)
+        start = _open(recipe, "start_from", model.start_from)
+        teacher = _open(recipe, "teacher", model.teacher)
         if teacher and not teacher.network.teachable:
             raise TrainingError(f"the family {model.family} takes no teacher")
         if teacher and teacher.manifest.class_names != class_names:
@@ -102,14 +111,14 @@ class Parents:
         return {record for record, twin in zip(hashes, twins, strict=True) if twin is not None}
 
 
-def _open(recipe: Recipe, setting: str, name: str | None, variant: str | None) -> Parent | None:
-    """A bundle of this recipe's family and kind of camera, and of `variant` if one is given."""
+def _open(recipe: Recipe, setting: str, name: str | None) -> Parent | None:
+    """A bundle of this recipe's family and kind of camera."""
     if name is None:
         return None
     bundle = Bundle.open(name)
     if weights := bundle.manifest.weights:
-        found = (bundle.manifest.camera.kind, weights.family, weights.variant)
-        wanted = (recipe.camera.kind, recipe.model.family, variant or weights.variant)
+        found = (bundle.manifest.camera.kind, weights.family)
+        wanted = (recipe.camera.kind, recipe.model.family)
         if found != wanted:
             raise TrainingError(
                 f"model.{setting} is a {' '.join(found)} model, and the recipe needs a "

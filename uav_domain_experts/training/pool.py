@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from uav_domain_experts.core.domains import Domain
 from uav_domain_experts.inference.manifest import TelemetryUse
+from uav_domain_experts.training.augment import render
 from uav_domain_experts.training.crops import CropPlanner, Crops
 from uav_domain_experts.training.examples import Example, Reader
 from uav_domain_experts.training.recipe import Recipe
@@ -33,7 +35,6 @@ class FramePool:
         self.frames = torch.empty(
             (min(room, len(examples)), *shape), dtype=torch.uint8, device=device
         )
-        self.pad_level = reader.spec.pad_level
         self._reader, self._examples, self._use, self._recipe = reader, examples, use, recipe
         self._box_count = max(len(example.labels) for example in examples) or 1
         self._held: tuple[Domain, int] | None = None
@@ -52,6 +53,11 @@ class FramePool:
                 examples = [examples[index] for index in order[:room]]
             self._planner, self._held = self._load(examples), wanted
         return self._planner.plan(count, domain, np.random.default_rng((*seed, step, 2)))
+
+    def rendered(self, crops: Crops, noise: Tensor) -> Tensor:
+        """The images of crops that are on the pool's device."""
+        image = render(self.frames, crops, self._reader.spec.pad_level, noise)
+        return image.to(memory_format=torch.channels_last)
 
     def _load(self, examples: Sequence[Example]) -> CropPlanner:
         for rows, images in self._reader.batches(examples):

@@ -46,7 +46,10 @@ class Data(Section):
 
 
 class Model(Section):
-    """`start_from` and `teacher` are bundles that have weights."""
+    """`start_from` and `teacher` are bundles that have weights.
+
+    A `start_from` of a wider variant is pruned to fit. `frozen_stages` are never trained.
+    """
 
     family: str = "realtime"
     variant: str = "small"
@@ -55,6 +58,7 @@ class Model(Section):
     pretrained: bool = True
     start_from: str | None = None
     teacher: str | None = None
+    frozen_stages: int = Field(default=0, ge=0)
 
 
 class Augmentation(Section):
@@ -111,6 +115,16 @@ class ExpertSchedule(Section):
             checks=self.checks,
             patience=self.patience,
         )
+
+
+class Refit(Section):
+    """Once all is judged, the model and its chosen experts train on the held-out frames as well."""
+
+    steps: PositiveInt
+    learning_rate: PositiveFloat | None = None
+
+    def following(self, shared: Schedule) -> Schedule:
+        return shared.model_copy(update=self.model_dump(exclude_none=True))
 
 
 class Cut(NamedTuple):
@@ -190,3 +204,4 @@ class Recipe(Section):
     augmentation: Augmentation = Augmentation()
     schedule: Schedule = Schedule()
     experts: Experts | None = None
+    refit: Refit | None = None

@@ -3,12 +3,12 @@
 import copy
 import statistics
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from uav_domain_experts.core.domains import EVERYWHERE, GENERALIST, Axis, Domain, grid
 from uav_domain_experts.core.errors import TrainingError
@@ -17,20 +17,24 @@ from uav_domain_experts.datasets.binning import known_axes
 from uav_domain_experts.datasets.store import Dataset
 from uav_domain_experts.inference.manifest import ImageInput, TrainingCamera
 from uav_domain_experts.inference.preprocess import Placement
-from uav_domain_experts.networks.base import Network
+from uav_domain_experts.networks.base import Network, Targets
 from uav_domain_experts.networks.families import build_network
 from uav_domain_experts.training import processes, run_folder, telemetry
 from uav_domain_experts.training.bands import expert_axes, oversampled
-from uav_domain_experts.training.examples import Reader
+from uav_domain_experts.training.crops import Crops
+from uav_domain_experts.training.examples import Example, Reader
 from uav_domain_experts.training.fit import Fit, Standing
 from uav_domain_experts.training.holdout import divide, usable_records
 from uav_domain_experts.training.judge import Judge
 from uav_domain_experts.training.parents import Parents, Teacher
 from uav_domain_experts.training.pool import FramePool
-from uav_domain_experts.training.recipe import Experts, Recipe, Schedule
+from uav_domain_experts.training.pruning import can_inherit, inherit
+from uav_domain_experts.training.recipe import Experts, Recipe, Refit, Schedule
 from uav_domain_experts.training.step import Stepper
 
 Module = TypeVar("Module", bound=nn.Module)
+
+_PRUNING_PIXELS = 12_000_000
 
 
 @dataclass(frozen=True)
@@ -83,14 +87,11 @@ class Run:
         self.parts = divide(self.reader, recipe, self.parents.recognise(dataset, usable, progress))
         training = self.parts.training
         self.axes: list[Axis] = expert_axes(recipe.experts, training) if recipe.experts else []
-        if recipe.data.oversample:
-            axes = self.axes or known_axes([example.record for example in training])
-            training = oversampled(training, axes, recipe.data.oversample)
         tensor = "flight" if recipe.model.conditioned else None
         use = telemetry.seen_values(training, recipe.augmentation.zoom, tensor)
         self.judge = Judge(self.reader, use)
-        self._pool = FramePool(self.reader, training, use, recipe, device)
-        self.network = self._placed(self._initial_network())
+        self._pool = self._new_pool(training)
+        self.network = self._initial_network()
         teacher = self.parents.teacher
         self._teacher = self._placed(Teacher(teacher, self.reader.camera)) if teacher else None
         stages = len(self.network.stages)
@@ -98,28 +99,55 @@ class Run:
         self.shared_stages = stages if asked is None else asked
         if self.shared_stages > stages:
             raise TrainingError(f"the split shares {asked} stages, and the backbone has {stages}")
+        if recipe.model.frozen_stages > self.shared_stages:
+            raise TrainingError(f"model.frozen_stages can be at most {self.shared_stages}")
         processes.led(lambda: run_folder.claim(folder, recipe, self.parts, self.parents))
 
     def train(self) -> Trained:
         torch.backends.cudnn.benchmark = True
-        self.network.train_after(0)
+        self.network.train_after(self.recipe.model.frozen_stages)
         shared = self._fit(self.network, EVERYWHERE, self.recipe.schedule)
         trained = Trained({GENERALIST: self.network}, {GENERALIST: EVERYWHERE}, [], shared)
         # Broad domains come first, so that a narrow one can fall back on them.
         domains = [d for last in range(len(self.axes)) for d in grid(self.axes[: last + 1])]
         if settings := self.recipe.experts:
             viable = [domain for domain in domains if self._has_enough(domain, settings)]
-            taken = self.recipe.schedule.model_copy(update={"steps": int(shared.step)})
-            schedule = settings.schedule.following(
-                taken, self.network.learning_rate, max(1, len(viable))
-            )
+            schedule = self._expert_schedule(settings, shared, len(viable))
             for domain in domains:
                 own = schedule if domain in viable else None
                 trained.verdicts.append(self._try_expert(domain, own, settings, trained))
         return trained
 
+    def refit(self, trained: Trained, settings: Refit) -> Trained:
+        """The same heads, trained further on every frame. No teacher has seen them all."""
+        del self._pool
+        self._pool, self._teacher = self._new_pool(self.parts.training + self.parts.held_out), None
+
+        def fitted(start: Network, frozen: int, domain: Domain, schedule: Schedule) -> Network:
+            network = copy.deepcopy(start)
+            network.train_after(frozen)
+            stepper = self.stepper(network, schedule)
+            Fit(stepper, domain, None, self.folder / "refit").run(self.progress)
+            network.zero_grad()
+            return network
+
+        schedule = settings.following(self.recipe.schedule)
+        generalist = fitted(self.network, self.recipe.model.frozen_stages, EVERYWHERE, schedule)
+        networks = {GENERALIST: generalist}
+        if experts := self.recipe.experts:
+            tried = sum(verdict.expert_ap is not None for verdict in trained.verdicts)
+            schedule = self._expert_schedule(experts, trained.shared, tried)
+            for name, domain in trained.domains.items():
+                if name != GENERALIST:
+                    networks[name] = fitted(generalist, self.shared_stages, domain, schedule)
+        return replace(trained, networks=networks)
+
     def stepper(self, network: Network, schedule: Schedule) -> Stepper:
         return Stepper(network, self._pool, self.recipe, schedule, self._teacher)
+
+    def _expert_schedule(self, settings: Experts, shared: Standing, count: int) -> Schedule:
+        taken = self.recipe.schedule.model_copy(update={"steps": int(shared.step)})
+        return settings.schedule.following(taken, self.network.learning_rate, max(1, count))
 
     def _has_enough(self, domain: Domain, settings: Experts) -> bool:
         training, held_out = (
@@ -160,19 +188,41 @@ class Run:
         network.zero_grad()
         return standing
 
+    def _new_pool(self, examples: list[Example]) -> FramePool:
+        if share := self.recipe.data.oversample:
+            axes = self.axes or known_axes([example.record for example in examples])
+            examples = oversampled(examples, axes, share)
+        return FramePool(self.reader, examples, self.judge.use, self.recipe, self._device)
+
     def _initial_network(self) -> Network:
         model, class_names = self.recipe.model, self.reader.class_names
+        start = self.parents.start
         torch.manual_seed(self.recipe.seed)
+        if start and start.weights.variant == model.variant:
+            return self._placed(start.heir(class_names))
         network = build_network(
             model.family,
             model.variant,
             len(class_names),
             self.reader.spec.channel_count,
-            pretrained=model.pretrained and model.start_from is None,
+            pretrained=model.pretrained and start is None,
         )
-        if self.parents.start:
-            self.parents.start.hand_down(network, class_names)
-        return network
+        if start and not can_inherit(network, start.network):
+            raise TrainingError(
+                f"model.start_from cannot be pruned to {model.variant}: set model.variant to "
+                f"{start.weights.variant}"
+            )
+        if start:
+            inherit(self._placed(network), self._placed(start.heir(class_names)), *self._sample())
+        return self._placed(network)
+
+    def _sample(self) -> tuple[Tensor, Tensor, Targets]:
+        """Crops to prune on, with their flight states and labels."""
+        count = min(_PRUNING_PIXELS // self.recipe.augmentation.crop_px**2, len(self._pool.frames))
+        planned = self._pool.crops(0, max(count, 2), EVERYWHERE)
+        crops = Crops(*(part.to(self._device) for part in planned))
+        image = self._pool.rendered(crops, torch.zeros((), device=self._device))
+        return image, crops.flight, crops.targets
 
     def _placed(self, module: Module) -> Module:
         module.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]

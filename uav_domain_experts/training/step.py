@@ -14,7 +14,6 @@ from uav_domain_experts.core.domains import Domain
 from uav_domain_experts.core.tensors import UNKNOWN
 from uav_domain_experts.networks.base import Network, Targets
 from uav_domain_experts.training import processes
-from uav_domain_experts.training.augment import render
 from uav_domain_experts.training.crops import Crops
 from uav_domain_experts.training.pool import FramePool
 from uav_domain_experts.training.recipe import Recipe, Schedule
@@ -119,8 +118,7 @@ class Stepper:
         return self._inputs
 
     def _learn(self, crops: Crops, noise: Tensor) -> None:
-        image = render(self.pool.frames, crops, self.pool.pad_level, noise)
-        image = image.to(memory_format=torch.channels_last)
+        image = self.pool.rendered(crops, noise)
         conditioned = self._recipe.model.conditioned
         flight = crops.flight if conditioned else torch.full_like(crops.flight, UNKNOWN)
         self._optimiser.zero_grad()

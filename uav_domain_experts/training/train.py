@@ -43,7 +43,8 @@ def train(
     with processes.joined(device) as own_device:
         run = Run(recipe, folder, own_device, progress)
         trained = run.train()
-        bundle = write_bundle(run, trained, folder / "bundle")
+        refitted = run.refit(trained, recipe.refit) if recipe.refit else None
+        bundle = write_bundle(run, trained, folder / "bundle", refitted)
         outcome = Outcome(bundle, trained.verdicts, trained.shared.seconds)
         if processes.rank() == 0:
             with staged(folder / "results.json", replace=True) as path:

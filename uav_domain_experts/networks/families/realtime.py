@@ -1,7 +1,9 @@
 """The real-time family: a dense detector at stride 8, conditioned on the flight state."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import timm
@@ -15,6 +17,7 @@ from uav_domain_experts.core.tensors import DenseDecoder
 from uav_domain_experts.networks.base import Network, Targets
 from uav_domain_experts.networks.dense_loss import dense_loss, imitation_loss
 from uav_domain_experts.networks.inputs import Modulation, Normalise
+from uav_domain_experts.networks.narrowing import narrow
 
 STRIDE = 8
 _INITIAL_SCORE = 0.01
@@ -23,17 +26,34 @@ _INITIAL_SIDE_PX = 24.0
 
 @dataclass(frozen=True)
 class Size:
-    """`backbone` names a timm MobileNet, or gives RepVGG (width, depth) at strides 8, 16 and 32."""
+    """`backbone` names a timm MobileNet, or gives RepVGG (width, depth) at strides 8, 16 and 32.
+
+    The head works at `fine_width` at stride 8 and `coarse_width` beyond it, through mixers whose
+    layers have the widths given. `narrowed` gives some of a MobileNet's layers fewer outputs.
+    """
 
     backbone: str | tuple[tuple[int, int], ...]
     fine_width: int
     coarse_width: int
-    mixer_depth: int
+    fine_mixer: tuple[int, ...]
+    coarse_mixer: tuple[int, ...]
+    narrowed: Mapping[str, int] = field(default_factory=dict)
 
 
+_MOBILENET = "mobilenetv4_conv_small.e2400_r224_in1k"
+_MEDIUM_WIDTHS = {
+    "conv_stem": 16,
+    "blocks.1.0.conv": 48,
+    "blocks.2.0.pw_exp.conv": 112,
+    **{f"blocks.2.{block}.pw_exp.conv": 96 for block in range(1, 5)},
+    "blocks.2.5.pw_exp.conv": 160,
+    "blocks.3.0.pw_exp.conv": 192,
+    **{f"blocks.3.{block}.pw_exp.conv": 128 for block in range(1, 6)},
+}
 SIZES = {
-    "small": Size(((32, 2), (64, 3), (96, 4)), 32, 48, 1),
-    "large": Size("mobilenetv4_conv_small.e2400_r224_in1k", 64, 96, 2),
+    "small": Size(((32, 2), (64, 3), (96, 4)), 32, 48, (32,), (48,)),
+    "medium": Size(_MOBILENET, 64, 96, (48, 32), (48, 48), _MEDIUM_WIDTHS),
+    "large": Size(_MOBILENET, 64, 96, (64, 64), (96, 96)),
 }
 
 
@@ -51,12 +71,20 @@ def _blocks(inputs: int, outputs: int, depth: int, stride: int = 1) -> nn.Sequen
     return nn.Sequential(RepVggBlock(inputs, outputs, stride=stride), *rest)
 
 
+def _mixer(size: Size, *widths: int) -> nn.Sequential:
+    """A narrowed network has no branches, since it starts from a wider one's plain layers."""
+    return nn.Sequential(
+        *(_conv(*pair, 3) if size.narrowed else RepVggBlock(*pair) for pair in pairwise(widths))
+    )
+
+
 def _backbone(size: Size, channels: int, pretrained: bool) -> tuple[list[nn.Module], list[int]]:
     """Four stages, at strides 4 to 32, and the widths of the last three."""
     if isinstance(size.backbone, str):
         net: Any = timm.create_model(
             size.backbone, pretrained=pretrained, in_chans=channels, features_only=True
         )
+        narrow(net, size.narrowed)
         first = nn.Sequential(Normalise(), net.conv_stem, net.bn1, net.act1, net.blocks[0])
         widths = [
             [m for m in stage.modules() if isinstance(m, nn.Conv2d)][-1].out_channels
@@ -81,10 +109,10 @@ class Head(nn.Module):
         self.laterals = nn.ModuleList(map(_conv, widths, (fine, coarse, coarse)))
         self.modulation = Modulation((fine, coarse, coarse))
         self.coarse_mixer = nn.Sequential(
-            _blocks(coarse, coarse, size.mixer_depth), _conv(coarse, fine)
+            _mixer(size, coarse, *size.coarse_mixer), _conv(size.coarse_mixer[-1], fine)
         )
-        self.fine_mixer = _blocks(fine, fine, size.mixer_depth)
-        self.output = nn.Conv2d(fine, class_count + 4, 1)
+        self.fine_mixer = _mixer(size, fine, *size.fine_mixer)
+        self.output = nn.Conv2d(size.fine_mixer[-1], class_count + 4, 1)
         for tensor in self.output.parameters():
             nn.init.normal_(tensor, std=0.01)
         assert self.output.bias is not None
