@@ -11,6 +11,7 @@ from uav_domain_experts.core.files import staged
 from uav_domain_experts.core.frame import Frame
 from uav_domain_experts.datasets.writer import safe_name
 from uav_domain_experts.messages.codecs import encode_image
+from uav_domain_experts.pipeline.naming import numbered
 from uav_domain_experts.sources.video import VideoWriter
 from uav_domain_experts.sources.walking import PHOTO_SUFFIXES, VIDEO_SUFFIXES
 
@@ -41,9 +42,5 @@ def open_annotations(destination: Path, class_names: Sequence[str], fps: float) 
 def _free_path(folder: Path, name: str) -> Path:
     if PurePosixPath(name).suffix.lower() in PHOTO_SUFFIXES:
         name = name.rpartition(".")[0]
-    stem, copies = safe_name(name), 1
-    path = folder / f"{stem}.jpg"
-    while path.exists():
-        copies += 1
-        path = folder / f"{stem}-{copies}.jpg"
-    return path
+    paths = (folder / f"{stem}.jpg" for stem in numbered(safe_name(name)))
+    return next(path for path in paths if not path.exists())

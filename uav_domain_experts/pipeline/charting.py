@@ -1,15 +1,14 @@
 """Saving and showing the chart on a thread of its own, so that no frame waits for a disk."""
 
-import itertools
 import threading
 import time
 from collections.abc import Callable
-from datetime import datetime, timezone
 from pathlib import Path
 
 from pydantic import Field
 
 from uav_domain_experts.core.validation import Section
+from uav_domain_experts.pipeline.naming import numbered, time_label
 from uav_domain_experts.pipeline.status import Level, Status
 from uav_domain_experts.sightings.files import ChartFiles
 from uav_domain_experts.sightings.survey import Chart, Survey
@@ -127,16 +126,15 @@ class Charting:
     def _new_folder(self) -> Path:
         """Never an earlier flight's, or another camera's, whatever the clock says."""
         view = self._survey.view
-        utc_ns = (view and view.state.utc_ns) or time.time_ns()
-        started = datetime.fromtimestamp(utc_ns // 10**9, timezone.utc)
-        stem = f"{started:%Y%m%dT%H%M%SZ}-{self._label}".rstrip("-")
+        stem = f"{time_label(view.state.utc_ns if view else None)}-{self._label}".rstrip("-")
         home = Path(self._home).expanduser().absolute()
         home.mkdir(parents=True, exist_ok=True)
-        folder, numbers = home / stem, itertools.count(2)
-        while True:
-            try:
-                folder.mkdir()
-            except FileExistsError:
-                folder = home / f"{stem}-{next(numbers)}"
-            else:
-                return folder
+        return next(home / name for name in numbered(stem) if _claim(home / name))
+
+
+def _claim(folder: Path) -> bool:
+    try:
+        folder.mkdir()
+    except FileExistsError:
+        return False
+    return True

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from uav_domain_experts.core.domains import EVERYWHERE, GENERALIST, Domain, narrowest
 from uav_domain_experts.core.flight import FlightState
+from uav_domain_experts.core.validation import Section
 from uav_domain_experts.telemetry.sun import NIGHT_BELOW_DEG, sun_elevation_deg
 
 View = Callable[[FlightState], FlightState]
@@ -17,9 +18,7 @@ NO_EXPERT_HERE = "the model has no expert for this domain"
 _SUN_MARGIN_DEG = 0.5
 
 
-class RoutingSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
+class RoutingSettings(Section):
     hysteresis: bool = Field(
         default=True, description="Keep an expert until the drone is clearly out of its domain."
     )

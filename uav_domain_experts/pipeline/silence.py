@@ -9,14 +9,13 @@ from pathlib import Path
 
 from uav_domain_experts.core.flight import FlightState
 from uav_domain_experts.messages import px4
-from uav_domain_experts.messages.images import COMPRESSED_IMAGE, RAW_IMAGE
+from uav_domain_experts.messages.images import IMAGE_TYPES
 from uav_domain_experts.pipeline.status import Level, Status
 from uav_domain_experts.telemetry.settings import TelemetrySettings
 from uav_domain_experts.telemetry.topics import px4_vehicles, subscribed_name, vehicle_prefixes
 
 SILENT_AFTER_S = 3.0
 
-_IMAGE_TYPES = (RAW_IMAGE, COMPRESSED_IMAGE)
 _MOST_SUGGESTED = 5
 
 
@@ -59,7 +58,7 @@ def why_no_images(
     cameras = sorted(
         name
         for name, type_name in published.items()
-        if type_name in _IMAGE_TYPES and not name.endswith("/debug_image")
+        if type_name in IMAGE_TYPES and not name.endswith("/debug_image")
     )
     if topic in cameras and best_effort:
         cause = (
@@ -69,7 +68,7 @@ def why_no_images(
     elif topic in cameras:
         cause = "it has a publisher, which is sending nothing. Check the camera and its driver"
     elif topic in published:
-        cause = f"it carries {published[topic]}, and not {' or '.join(_IMAGE_TYPES)}"
+        cause = f"it carries {published[topic]}, and not {' or '.join(IMAGE_TYPES)}"
     elif cameras:
         cause = (
             f"nothing publishes it. There are images on {', '.join(cameras[:_MOST_SUGGESTED])}: "

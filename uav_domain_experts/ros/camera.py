@@ -10,7 +10,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 
-from uav_domain_experts.messages.images import CAMERA_INFO, COMPRESSED_IMAGE, RAW_IMAGE
+from uav_domain_experts.messages.images import CAMERA_INFO, IMAGE_TYPES
 from uav_domain_experts.pipeline.silence import Watchdog, why_no_images
 from uav_domain_experts.pipeline.status import Status
 from uav_domain_experts.ros.entities import (
@@ -132,9 +132,7 @@ class CameraInputs:
             posixpath.join(camera, "camera_info"),
         )
         self._info = _Follower(node, self.info_topics, (CAMERA_INFO,), on_camera_info, depth, raw)
-        self._images = _Follower(
-            node, image_topics, (RAW_IMAGE, COMPRESSED_IMAGE), self._hear, depth, raw, on_lost
-        )
+        self._images = _Follower(node, image_topics, IMAGE_TYPES, self._hear, depth, raw, on_lost)
         self._timer = every(node, _LOOK_EVERY_S, self._follow)
         self._follow()
 

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from uav_domain_experts.core.detections import Detections
 from uav_domain_experts.core.flight import FlightState
-from uav_domain_experts.messages.images import COMPRESSED_IMAGE, RAW_IMAGE
+from uav_domain_experts.messages.images import IMAGE_TYPES
 from uav_domain_experts.messages.results import read_detections, read_frame_state
 from uav_domain_experts.messages.serialise import DETECTIONS, FRAME_STATE
 from uav_domain_experts.ros.entities import LATCHED
@@ -49,7 +49,7 @@ class Lockstep:
         for arrival_ns, together in itertools.groupby(messages, lambda each: each.arrival_ns):
             self._sender.set_clock(arrival_ns)
             for message in together:
-                if message.type in (RAW_IMAGE, COMPRESSED_IMAGE):
+                if message.type in IMAGE_TYPES:
                     self._let_node_catch_up()
                     yield self._ask(message)
                 else:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from uav_domain_experts.core.errors import SourceError
 from uav_domain_experts.core.flight import FlightState, Provenance
 from uav_domain_experts.messages import px4
-from uav_domain_experts.messages.images import CAMERA_INFO, COMPRESSED_IMAGE, RAW_IMAGE, CameraInfo
+from uav_domain_experts.messages.images import CAMERA_INFO, IMAGE_TYPES, RAW_IMAGE, CameraInfo
 from uav_domain_experts.messages.stamps import NS_PER_S
 from uav_domain_experts.sources.bags import Bag, BagMessage, Topic
 from uav_domain_experts.sources.readings import Reading, with_given
@@ -102,7 +102,7 @@ class _OverruledTelemetry(Telemetry):
 
 def choose_image_topic(bag: Bag, wanted: str | None = None) -> Topic:
     """The one camera's topic. Of its raw and compressed forms, the fuller, and else the raw."""
-    images = [t for t in bag.topics.values() if t.type in (RAW_IMAGE, COMPRESSED_IMAGE) and t.count]
+    images = [t for t in bag.topics.values() if t.type in IMAGE_TYPES and t.count]
     if not images:
         held = [topic for topic in bag.topics.values() if topic.count]
         found = f"only {_listed(held)}" if held else "no messages at all"
@@ -138,7 +138,7 @@ def _camera_info_topic(bag: Bag, image_topic: str) -> str | None:
         for name in infos:
             if name.strip("/") == f"{namespace}/camera_info".strip("/"):
                 return name
-    cameras = {_camera_of(t.name) for t in held if t.type in (RAW_IMAGE, COMPRESSED_IMAGE)}
+    cameras = {_camera_of(t.name) for t in held if t.type in IMAGE_TYPES}
     others = [name for name in cameras - {camera} if "debug_image" not in name]
     return infos[0] if len(infos) == 1 and not others else None
 

@@ -5,7 +5,7 @@ from uav_domain_experts.messages.stamps import NS_PER_S
 LEAST_JUMP_NS = 30 * NS_PER_S
 """No queue holds a message for this long."""
 
-_UNITS_S = {"years": 31_557_600, "days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1}
+_LONG_UNITS_S = {"years": 31_557_600, "days": 86_400, "hours": 3600, "minutes": 60}
 
 
 class ClockWatch:
@@ -29,6 +29,12 @@ class ClockWatch:
         jump_s, self._jump_ns = self._jump_ns / NS_PER_S, 0
         if not jump_s:
             return None
-        unit = next(name for name, seconds in _UNITS_S.items() if abs(jump_s) >= 2 * seconds)
-        size, way = abs(jump_s) / _UNITS_S[unit], "ahead" if jump_s > 0 else "back"
-        return f"stamps jumped {size:.0f} {unit} {way}, against this computer's clock"
+        way = "ahead" if jump_s > 0 else "back"
+        return f"stamps jumped {duration_text(abs(jump_s))} {way}, against this computer's clock"
+
+
+def duration_text(seconds: float) -> str:
+    for unit, unit_s in _LONG_UNITS_S.items():
+        if seconds >= 2 * unit_s:
+            return f"{seconds / unit_s:.0f} {unit}"
+    return f"{seconds:.1f} s" if seconds >= 1 else f"{1000 * seconds:.0f} ms"

@@ -2,17 +2,16 @@
 
 from dataclasses import replace
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from uav_domain_experts.core.camera import Camera
+from uav_domain_experts.core.validation import Section
 from uav_domain_experts.messages.images import CameraInfo, read_camera
 
 _SAME_SHAPE = 0.02
 
 
-class LensSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
+class LensSettings(Section):
     focal_px: float = Field(
         default=0.0,
         ge=0.0,

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from uav_domain_experts.core.flight import Provenance
+from uav_domain_experts.messages.stamps import time_ns
 from uav_domain_experts.telemetry import topics
 from uav_domain_experts.telemetry.settings import TelemetrySettings
 from uav_domain_experts.telemetry.track import (
@@ -64,7 +65,7 @@ class Navigation:
         self.add_north_east_down(topics.ODOMETRY, (linear.y, linear.x, linear.z), moment)
 
     def add_time(self, message: Any, moment: Moment) -> None:
-        utc_ns = int(message.time_ref.sec) * 10**9 + int(message.time_ref.nanosec)
+        utc_ns = time_ns(message.time_ref)
         if _is_date(utc_ns):
             self._utc.add(moment, utc_ns)
 
@@ -84,9 +85,9 @@ class Navigation:
         return (moment.arrival_ns, _CLOCK) if _is_date(moment.arrival_ns) else None
 
 
-def _is_date(time_ns: int) -> bool:
+def _is_date(moment_ns: int) -> bool:
     """An unset or simulated clock reads 1970, and one with its offset added twice 2070 or later."""
-    return _YEAR_2010_NS <= time_ns < _YEAR_2060_NS
+    return _YEAR_2010_NS <= moment_ns < _YEAR_2060_NS
 
 
 def _velocity(north: float, east: float, down: float) -> Velocity | None:

@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from uav_domain_experts.core.validation import Section
 
 Autopilot = Literal["auto", "px4", "ardupilot", "px4_dds", "none"]
 
 
-class TelemetrySettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
+class TelemetrySettings(Section):
     autopilot: Autopilot = Field(
         default="auto",
         description="Which telemetry to read: px4, ardupilot or auto (either) through MAVROS, "

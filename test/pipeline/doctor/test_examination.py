@@ -128,7 +128,7 @@ def state(**changes):
         ({"telemetry_at": [-2, 0.5]}, "telemetry", WARN, "altitude paused for 2.5 s"),
         ({"image_clock_s": None}, "clocks", WARN, "camera_delay_s"),
         ({"image_clock_s": -5}, "clocks", WARN, "5.0 s apart, so arrival times are used"),
-        ({"image_clock_s": -3e8}, "clocks", WARN, "3472 days apart"),
+        ({"image_clock_s": -3e8}, "clocks", WARN, "10 years apart"),
         ({"image_clock_s": 0.5}, "clocks", WARN, "500 ms apart, and one is ahead"),
         (state(pitch_deg=None), "pitch", ERROR, "mount:=fixed"),
         (state(pitch_deg=-45), "pitch", ERROR, "45 degrees above the horizon"),

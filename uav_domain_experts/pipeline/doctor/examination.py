@@ -10,7 +10,7 @@ from uav_domain_experts.core.errors import ImageError, UavExpertsError
 from uav_domain_experts.core.pixels import Image
 from uav_domain_experts.inference.detector import Detector
 from uav_domain_experts.messages.codecs import encode_image
-from uav_domain_experts.messages.images import CameraInfo, ImageMessage, decode_image
+from uav_domain_experts.messages.images import CameraInfo, ImageMessage, decode_image, is_compressed
 from uav_domain_experts.messages.stamps import stamp_ns
 from uav_domain_experts.pipeline.doctor import disk, links, state, vision
 from uav_domain_experts.pipeline.doctor.evidence import FastDds, Graph, Stream
@@ -140,7 +140,7 @@ class Examination:
     def _recorded_bytes_per_s(self, image: Image | None) -> float | None:
         if image is None or self._latest_image is None or self.images.rate_hz is None:
             return None
-        if hasattr(self._latest_image, "format"):  # A compressed frame is recorded as it is.
+        if is_compressed(self._latest_image):  # A compressed frame is recorded as it is.
             return len(self._latest_image.data) * self.images.rate_hz
         encoded = encode_image(
             image, lossless=self.settings.lossless, jpeg_quality=self.settings.jpeg_quality

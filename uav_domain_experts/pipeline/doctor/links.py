@@ -7,6 +7,7 @@ from uav_domain_experts.pipeline.doctor.evidence import FastDds, Graph, Stream, 
 from uav_domain_experts.pipeline.silence import SILENT_AFTER_S
 from uav_domain_experts.pipeline.status import Level, Status
 from uav_domain_experts.telemetry import topics
+from uav_domain_experts.telemetry.clock import duration_text
 from uav_domain_experts.telemetry.settings import TelemetrySettings
 
 _SLOWEST_CAMERA_HZ = 0.9
@@ -124,7 +125,7 @@ def check_clocks(
     values = {f"{name}.lag_s": f"{s:.3f}" for name, s in {"image": image_lag_s, **lags_s}.items()}
     for name, lag_s in lags_s.items():
         skew_s = abs(image_lag_s - lag_s)
-        apart = f"The stamps of the images and of {name} are {_duration(skew_s)} apart"
+        apart = f"The stamps of the images and of {name} are {duration_text(skew_s)} apart"
         if skew_s > settings.max_clock_skew_s:
             message = (
                 f"{apart}, so arrival times are used. Put both on this computer's clock (chrony, "
@@ -139,13 +140,7 @@ def check_clocks(
             )
             return Status("clocks", Level.WARN, message, values)
     side = "after" if image_lag_s >= 0 else "before"
-    message = f"images arrive {_duration(abs(image_lag_s))} {side} their stamps"
+    message = f"images arrive {duration_text(abs(image_lag_s))} {side} their stamps"
     return Status(
         "clocks", Level.OK, message + (", and telemetry agrees" if lags_s else ""), values
     )
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 1:
-        return f"{1000 * seconds:.0f} ms"
-    return f"{seconds:.1f} s" if seconds < 2 * 86400 else f"{seconds / 86400:.0f} days"

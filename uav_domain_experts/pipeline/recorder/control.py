@@ -1,21 +1,19 @@
 """When a recording starts and stops, what it is called, and how it is doing."""
 
-import itertools
 import tempfile
-import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime, timezone
 
 from uav_domain_experts.core.errors import RecordingError, SourceError
 from uav_domain_experts.core.files import sync_folder
 from uav_domain_experts.datasets import schema
 from uav_domain_experts.datasets.folder import is_dataset
 from uav_domain_experts.datasets.writer import DatasetWriter, safe_name
-from uav_domain_experts.messages.images import CAMERA_INFO
+from uav_domain_experts.messages.images import CAMERA_INFO, IMAGE_TYPES
 from uav_domain_experts.messages.serialise import DETECTIONS
+from uav_domain_experts.pipeline.naming import numbered, time_label
 from uav_domain_experts.pipeline.recorder.prelabels import LABEL_INFO
-from uav_domain_experts.pipeline.recorder.recording import FRAME_TYPES, Recording, check_free_space
+from uav_domain_experts.pipeline.recorder.recording import Recording, check_free_space
 from uav_domain_experts.pipeline.recorder.settings import MB, RecorderSettings
 from uav_domain_experts.pipeline.silence import lacking
 from uav_domain_experts.pipeline.status import Level, Status
@@ -50,7 +48,7 @@ class Recorder:
         message = BagMessage(topic, type_name, arrival_ns, data)
         if self.recording:
             self.recording.offer(message)
-        if type_name in FRAME_TYPES:
+        if type_name in IMAGE_TYPES:
             with suppress(SourceError):  # A recording counts it as bad.
                 self._stream.see(message.message, arrival_ns)
         elif type_name != DETECTIONS:
@@ -122,10 +120,8 @@ class Recorder:
 
     def _new_name(self, now_ns: int) -> str:
         """A companion computer's clock may repeat itself, and old bags may have been moved away."""
-        utc_ns = self.telemetry.state_at(None, now_ns)[0].utc_ns or time.time_ns()
-        started = datetime.fromtimestamp(utc_ns // 10**9, timezone.utc)
-        stem = safe_name(f"{self.settings.flight_name or 'flight'}-{started:%Y%m%dT%H%M%SZ}")
-        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        started = time_label(self.telemetry.state_at(None, now_ns)[0].utc_ns)
+        names = numbered(safe_name(f"{self.settings.flight_name or 'flight'}-{started}"))
         homes = (self.settings.bags_folder, self.settings.dataset_folder / schema.IMAGES_FOLDER)
         return next(name for name in names if not any((home / name).exists() for home in homes))
 

@@ -17,6 +17,7 @@ from uav_domain_experts.messages.codecs import encode_image
 from uav_domain_experts.messages.images import (
     CAMERA_INFO,
     COMPRESSED_IMAGE,
+    IMAGE_TYPES,
     RAW_IMAGE,
     decode_image,
 )
@@ -28,8 +29,6 @@ from uav_domain_experts.pipeline.recorder.settings import MB, RecorderSettings
 from uav_domain_experts.pipeline.recorder.stage import Stage
 from uav_domain_experts.sources.bag_writer import BagWriter
 from uav_domain_experts.sources.bags import BagMessage
-
-FRAME_TYPES = (RAW_IMAGE, COMPRESSED_IMAGE)
 
 _DATASET_ONLY = (DETECTIONS, LABEL_INFO)
 """In a bag that is played to the detector, old detections would mix with its new ones."""
@@ -78,7 +77,7 @@ class _BagSink:
                 message.data,
                 latched=message.type == CAMERA_INFO,
             )
-        is_frame = message.type in FRAME_TYPES
+        is_frame = message.type in IMAGE_TYPES
         if self.then and self.then.has_room(for_frame=is_frame):
             self.then.put(Bagged(message, self._tally.recorded), message.size)
         elif self.then:
@@ -132,7 +131,7 @@ class Recording:
 
     def offer(self, message: BagMessage) -> None:
         """Never waits. When the disk is behind, frames are dropped long before telemetry is."""
-        is_frame = message.type in FRAME_TYPES
+        is_frame = message.type in IMAGE_TYPES
         self.tally.received += is_frame
         if not self._bag.has_room(for_frame=is_frame):
             self.tally.dropped += is_frame
