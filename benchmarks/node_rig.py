@@ -29,6 +29,7 @@ _TICK_HZ = 100
 _TELEMETRY_HZ = {"imu/data": 100, "global": 50, "altitude": 10, "status": 10}
 _WARM_UP_FRAMES = 8
 _JPEG_QUALITY = 80
+_FASTER, _KEEPING_UP = 1.15, 0.93
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Rig:
         while not self._answers:
             if self._process.poll() is not None or time.perf_counter() > started + PATIENCE_S:
                 raise SystemExit(f"no detections came from {self._process.args}")
-            self._film(CAMERA_HZ, 1 / CAMERA_HZ)
+            self._film(CAMERA_HZ, 1)
         self._first_s = self._answers[0][0] - started
 
     def close(self) -> None:
@@ -77,15 +78,13 @@ class Rig:
         self._node.destroy_node()
 
     def measure(self, scene: Scene, threshold: float, frames: int) -> Figures:
-        """The frame rate is with a camera a quarter faster than the node, for as many frames."""
         self._set_threshold(threshold)
         self._show(scene)
         self._settle()
         spent_ms = [self._ask() for _ in range(_WARM_UP_FRAMES + frames)][_WARM_UP_FRAMES:]
         boxes = np.mean([count for _, count in self._answers[_WARM_UP_FRAMES:]])
         p50_ms, p99_ms = np.percentile(spent_ms, [50, 99])
-        rough_fps = self._rate(2000 / p50_ms, frames / 4 * p50_ms / 1000)
-        fps = self._rate(1.25 * rough_fps, frames / rough_fps)
+        fps = self._most_fps(1000 / p50_ms, max(frames // 2, _WARM_UP_FRAMES))
         status = Path(f"/proc/{self._process.pid}/status").read_text()
         peak_mib = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
         return Figures(boxes, p50_ms, p99_ms, fps, peak_mib, self._first_s)
@@ -146,14 +145,22 @@ class Rig:
         self._listen_until(started + 1 / CAMERA_HZ)
         return 1000 * (self._answers[known][0] - started)
 
-    def _film(self, camera_hz: float, duration_s: float) -> None:
+    def _film(self, camera_hz: float, frames: int) -> None:
         started = time.perf_counter()
-        for index in range(1, 1 + round(camera_hz * duration_s)):
+        for index in range(1, 1 + frames):
             self._send_frame()
             self._listen_until(max(started + index / camera_hz, time.perf_counter() + 2e-4))
 
-    def _rate(self, camera_hz: float, duration_s: float) -> float:
+    def _most_fps(self, camera_hz: float, frames: int) -> float:
+        """Speed the camera up until the node falls behind. A flood would only waste the cores."""
+        rates = []
+        while not rates or rates[-1] > _KEEPING_UP * camera_hz:
+            camera_hz *= _FASTER
+            rates.append(self._rate(camera_hz, frames))
+        return max(rates)
+
+    def _rate(self, camera_hz: float, frames: int) -> float:
         self._settle()
-        self._film(camera_hz, duration_s)
+        self._film(camera_hz, frames)
         times = [time_s for time_s, _ in self._answers]
         return (len(times) - 1) / (times[-1] - times[0])
