@@ -62,7 +62,8 @@ def import_(
         typer.Option(metavar="NAMES", help="In order: person,car, a .txt file, coco or coco91."),
     ] = None,
     layout: Annotated[
-        Literal["yolov5", "yolov8", "yolo-boxes", "detr", "deformable-detr", "rt-detr"] | None,
+        Literal["yolov5", "yolov8", "yolo-boxes", "detr", "deformable-detr", "rt-detr", "yunet"]
+        | None,
         typer.Option(help="The outputs, if they are not recognised."),
     ] = None,
     decoder: Annotated[

@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, PositiveFloat, ValidationError
 from uav_domain_experts.core.errors import ModelError
 from uav_domain_experts.core.validation import describe
 from uav_domain_experts.inference.bundle import read_json
+from uav_domain_experts.inference.importing import yunet
 from uav_domain_experts.inference.importing.facts import Facts, LayoutName
 from uav_domain_experts.inference.importing.layouts import DETR_OUTPUTS
 from uav_domain_experts.inference.manifest import Side
@@ -39,7 +40,7 @@ def exported_facts(path: Path, model: ModelProto) -> Facts:
         folder = path.absolute().parent
         above = folder.name == "onnx" and not (folder / "config.json").exists()
         return transformers_facts(folder.parent if above else folder)
-    return Facts()
+    return yunet.FACTS if yunet.is_yunet(model.graph) else Facts()
 
 
 def _literal(text: str) -> object:

@@ -10,7 +10,9 @@ from uav_domain_experts.core.tensors import Decoder
 from uav_domain_experts.core.validation import Fraction, Section, describe
 from uav_domain_experts.inference.manifest import CameraKind, Channels, Fit, Resampling, Side
 
-LayoutName = Literal["yolov5", "yolov8", "yolo-boxes", "detr", "deformable-detr", "rt-detr"]
+LayoutName = Literal[
+    "yolov5", "yolov8", "yolo-boxes", "detr", "deformable-detr", "rt-detr", "yunet"
+]
 
 
 class Facts(Section):

@@ -25,6 +25,7 @@ _RT_DETR = Facts(size=(640, 640), fit="stretch", resampling="antialiased", thres
 _IMAGENET = Facts(
     size=(1333, 800), size_step=1, mean=(123.675, 116.28, 103.53), std=(58.395, 57.12, 57.375)
 )
+_YUNET = Facts(size=(640, 640), std=(1.0,), fit="corner", pad_level=0, threshold=0.6, nms_iou=0.3)
 _YOLO_STRIDES = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32))
 
 
@@ -64,6 +65,7 @@ LAYOUTS: dict[LayoutName, Layout] = {
     "rt-detr": Layout(
         "logits (1, queries, classes) and pred_boxes", "RT-DETR and D-FINE", 0, _RT_DETR
     ),
+    "yunet": Layout("cls_8, obj_8, bbox_8 and the same for 16 and 32", "YuNet", 0, _YUNET),
 }
 
 
@@ -90,6 +92,9 @@ def recognise(shapes: Shapes, size: tuple[int, int], class_count: int | None) ->
 
 def decoder_of(layout: LayoutName, shapes: Shapes) -> tuple[Decoder, int | None] | None:
     """How to read these outputs, and how many classes they score. `None` if they do not fit."""
+    if layout == "yunet":  # Its graph has been given these outputs.
+        is_decoded = set(shapes) == {"boxes", "scores"}
+        return (AnchorsDecoder(box_format="cxcywh"), shapes["scores"][-1]) if is_decoded else None
     tensor = next(iter(shapes)) if layout.startswith("yolo") else DETR_OUTPUTS[1]
     shape, other_columns = shapes.get(tensor, ()), LAYOUTS[layout].other_columns
     if len(shape) != 3:

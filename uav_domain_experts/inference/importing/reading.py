@@ -16,7 +16,7 @@ from uav_domain_experts.core.tensors import (
     DenseDecoder,
 )
 from uav_domain_experts.inference.backends.choice import open_backend
-from uav_domain_experts.inference.importing import classes, graphs, inputs, layouts
+from uav_domain_experts.inference.importing import classes, graphs, inputs, layouts, yunet
 from uav_domain_experts.inference.importing.exporters import exported_facts
 from uav_domain_experts.inference.importing.facts import Facts
 from uav_domain_experts.inference.importing.layouts import Shapes
@@ -60,6 +60,8 @@ def _describe(model: ModelProto, given: Facts, facts: Facts, backend: str) -> De
 
     # Declared shapes are often symbolic or wrong, so the outputs are taken from a run.
     tried = fixed or layouts.with_habits(facts).size or _TRIAL_SIZE
+    if facts.layout == "yunet" and yunet.is_yunet(model.graph):
+        yunet.decode_in_graph(model.graph, tried)
     shapes = _output_shapes(model, tensor, (1, depth, tried[1], tried[0]), backend)
     facts, decoder, class_names = _read_outputs(facts, shapes, tried)
     size = fixed or facts.size
