@@ -10,7 +10,14 @@ import cv2
 import numpy as np
 import pytest
 from support.blob_model import write_blob_bundle
-from support.labelled_blobs import FRAMES, blob_frame, perfect_results, write_dataset, write_json
+from support.labelled_blobs import (
+    FRAMES,
+    blob_frame,
+    perfect_results,
+    posed_sets,
+    write_dataset,
+    write_json,
+)
 
 from uav_domain_experts.core.detections import Detections
 from uav_domain_experts.core.flight import FlightState
@@ -90,6 +97,18 @@ def test_the_report_shows_the_figures_offline_on_any_screen(
     assert {"under80m", "from80m", "Seconds"} <= page.chart_text("The expert")
     assert page.each(".mistakes h3") == ["The largest of 6 misses", "No false alarms"]
     assert page.each("#simulated") == []
+
+
+def test_the_table_of_sets_and_the_pose_curves_are_shown(page, command, tmp_path):
+    sets, models = posed_sets(tmp_path)
+    assert command("evaluate", *sets, *models, "--report", "sets.html").code == 0
+    page.open(tmp_path / "sets.html", width=420)
+    page.assert_sound()
+    assert page.each("#sets td") == ["50.5 (50.5)", "100.0 (100.0)", *["0.0 (0.0)"] * 2, "4", "1"]
+    assert page.each(".attributes h2") == ["By pose and other attributes: posed, all frames"]
+    assert {"pitch_deg", "yaw_deg", "keen", "blind"} <= page.chart_text("AP50 against the attr")
+    rows = page.each(".attributes tbody tr", "[...e.children].map(cell => cell.textContent)")
+    assert rows[:2] == [["-60", "2", "0.0", "0.0"], ["0", "2", "100.0", "0.0"]]
 
 
 def test_a_crop_frames_the_mistake(page, command, blob_bundle, tmp_path):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from support.blob_model import CELL, blob_image
+from support.blob_model import CELL, blob_image, write_blob_bundle
 from uav_domain_experts.cli.main import main
 from uav_domain_experts.core.flight import FlightState
 from uav_domain_experts.datasets.store import DatasetWriter, Labels, Record
@@ -41,6 +41,23 @@ def write_dataset(path, frames=None, class_names=("person", "car")):
         for record, image in frames or map(blob_frame, range(FRAMES)):
             writer.add(record, None if image is None else encode_image(image, lossless=True))
     return path
+
+
+def posed_sets(folder):
+    """Two datasets, and the options for two models, of which `blind` calls every person a car.
+
+    In `posed`, the two people at a pitch of -60 are too cold to see. In `plain`, none is.
+    """
+    cells = [(2, 2), (6, 2), (10, 2), (14, 2)]
+    poses = {"pitch_deg": [0, 0, -60, -60], "yaw_deg": [0, 45, 0, 45]}
+    posed = Labels.of([cell_box(*cell) for cell in cells], [0] * 4, attributes=poses)
+    sets = [
+        write_dataset(folder / "posed", [(Record(labels=posed), blob_image(*cells[:2]))]),
+        write_dataset(folder / "plain", [blob_frame(0)]),
+    ]
+    keen = write_blob_bundle(folder / "keen")
+    blind = write_blob_bundle(folder / "blind", class_names=("car", "person"))
+    return sets, ["--model", keen, "--model", blind]
 
 
 def perfect_results(indices=range(FRAMES)):

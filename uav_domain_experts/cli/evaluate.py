@@ -1,13 +1,16 @@
 """`uav-experts evaluate`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from uav_domain_experts.cli import scoring
 from uav_domain_experts.cli.console import JsonOption, print_json, progress, remark
 from uav_domain_experts.core.errors import SettingError
+
+if TYPE_CHECKING:
+    from uav_domain_experts.evaluation.sets import SetScores
 
 app = typer.Typer()
 
@@ -16,7 +19,12 @@ _REGRESSION_EXIT_CODE = 3
 
 @app.command()
 def evaluate(
-    path: Annotated[Path, typer.Argument(metavar="DATASET", help="A dataset with labels.")],
+    paths: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="DATASET...", help="With labels. Several give a table of models against sets."
+        ),
+    ],
     model: Annotated[
         list[str] | None,
         typer.Option(help="A shipped bundle's name, or a folder. Repeat it to compare models."),
@@ -40,6 +48,20 @@ def evaluate(
     protocol: Annotated[
         Literal["coco", "visdrone", "uavdt"] | None,
         typer.Option(help="The rules of scoring. [default: the dataset's own]"),
+    ] = None,
+    min_size: Annotated[
+        float, typer.Option(metavar="PIXELS", help="Do not score narrower or lower objects.")
+    ] = 0.0,
+    attribute: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME[=EDGES]",
+            help="Plot AP against this value of each object. [default: pitch, yaw and distance]",
+        ),
+    ] = None,
+    hold: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=LOW[,HIGH]", help="In the other curves, only such objects."),
     ] = None,
     recall: Annotated[
         float | None, typer.Option(help="Suggest a threshold for this recall: 90, or 0.9.")
@@ -90,21 +112,24 @@ def evaluate(
     from uav_domain_experts.datasets.store import Dataset
     from uav_domain_experts.evaluation import evaluate as evaluation
     from uav_domain_experts.evaluation.assessment import Criteria
+    from uav_domain_experts.evaluation.attributes import CurveChoice
     from uav_domain_experts.evaluation.gate import Baseline
+    from uav_domain_experts.evaluation.sets import evaluate_sets
     from uav_domain_experts.inference.detector import Detector
 
     if report:
         from uav_domain_experts.evaluation.report import Report, check_destination
 
         check_destination(report)
-    dataset = Dataset.open(path)
+    datasets = [Dataset.open(path) for path in paths]
     criteria = Criteria(
-        protocol=protocol or dataset.protocol,
         axes=[Axis.parse(text) for text in by or ()],
         weights=_weights(weight),
         recall=100 * recall if recall is not None and 0 < recall <= 1 else recall,
         false_alarms=false_alarms,
         class_name=class_name,
+        min_size_px=min_size,
+        curves=CurveChoice.parse(attribute or (), hold or ()),
     )
     candidates = evaluation.Candidates(
         detectors=[Detector.load(m, backend=backend, black_hot=black_hot) for m in model or ()],
@@ -116,37 +141,52 @@ def evaluate(
     gate = None
     if max_drop is not None or baseline:
         gate = evaluation.Gate(max_drop or 0.0, Baseline.read(baseline) if baseline else None)
-    assessment, split = evaluation.evaluate(
-        *(dataset, candidates, criteria),
+    sets = evaluate_sets(
+        *(datasets, candidates, criteria),
+        protocol=protocol,
         split=split,
         trained_on=[Dataset.open(other) for other in trained_on or ()] if leak_check else None,
         gate=gate,
         progress=progress,
     )
 
-    title = f"{dataset.root.resolve().name}, {'all frames' if split == 'all' else f'{split} split'}"
+    first, several = sets[0], sets if len(sets) > 1 else []
+    warnings = [warning for each in sets for warning in each.assessment.warnings]
     if as_json:
-        print_json({**assessment.as_json(), "split": split})
+        print_json({**first.as_json(), "other_sets": [each.as_json() for each in sets[1:]]})
     else:
-        print(f"{title}, by the {criteria.protocol} protocol")
-        scoring.print_assessment(assessment)
-    for warning in assessment.warnings:
+        _print_sets(sets)
+    for warning in warnings:
         remark(f"Warning: {warning}")
     if report:
         Report(
-            title=title,
+            title=first.title,
             subtitle=" against ".join(candidates.names()),
-            assessment=assessment,
-            read_image=dataset.read_image,
-            warnings=assessment.warnings,
+            assessment=first.assessment,
+            sets=several,
+            read_image=datasets[0].read_image,
+            warnings=warnings,
         ).write(report)
         remark(f"Wrote {report}")
-    for regression in assessment.regressions or ():
+    regressions = [fall for each in sets for fall in each.assessment.regressions or ()]
+    for regression in regressions:
         remark(f"Regression: {regression}")
-    if assessment.regressions:
+    if regressions:
         raise typer.Exit(_REGRESSION_EXIT_CODE)
     if gate:
         remark(f"No figure fell by more than {gate.max_drop:g} points.")
+
+
+def _print_sets(sets: "list[SetScores]") -> None:
+    from uav_domain_experts.evaluation.tables import sets_table
+
+    for each in sets:
+        criteria = each.assessment.criteria
+        least = f", for objects from {criteria.min_size_px:g} pixels" * bool(criteria.min_size_px)
+        print(f"{each.title}, by the {criteria.protocol} protocol{least}")
+        scoring.print_assessment(each.assessment)
+    if len(sets) > 1:
+        scoring.show(sets_table(sets))
 
 
 def _weights(texts: list[str] | None) -> dict[str, float]:

@@ -59,6 +59,8 @@ def print_assessment(assessment: "Assessment") -> None:
         show(tables.class_table(result))
         show(tables.size_table(result))
         show(tables.suggestion_table(result))
+    for table in tables.attribute_tables(assessment.results):
+        show(table)
     if len(assessment.results) > 1:
         show(tables.side_by_side_table(assessment.results))
     for table in tables.comparison_tables(assessment.results):

@@ -10,6 +10,7 @@ from uav_domain_experts.core.domains import Axis
 from uav_domain_experts.core.errors import EvaluationError, SettingError
 from uav_domain_experts.core.progress import Progress, quietly
 from uav_domain_experts.datasets.store import Record
+from uav_domain_experts.evaluation.attributes import AttributeCurve, CurveChoice, attribute_curves
 from uav_domain_experts.evaluation.bootstrap import Bootstrap, Comparison
 from uav_domain_experts.evaluation.gate import Regression
 from uav_domain_experts.evaluation.matching import Matches, match
@@ -24,7 +25,7 @@ class Criteria:
     """How to score. With no `axes`, the frames are cut on each axis on which they vary.
 
     `recall` (a percentage) and `false_alarms` (per frame) ask for a threshold, for the class
-    `class_name` or for all classes pooled.
+    `class_name` or for all classes pooled. Objects under `min_size_px` are not scored.
     """
 
     protocol: str = "coco"
@@ -33,8 +34,12 @@ class Criteria:
     recall: float | None = None
     false_alarms: float | None = None
     class_name: str | None = None
+    min_size_px: float = 0.0
+    curves: CurveChoice = field(default_factory=CurveChoice)
 
     def __post_init__(self) -> None:
+        if not 0 <= self.min_size_px < math.inf:
+            raise SettingError(f"the least size is 0 or more pixels, not {self.min_size_px}")
         if self.recall is not None and not 0 < self.recall <= 100:
             raise SettingError(f"a recall is above 0 and at most 100 %, not {self.recall}")
         if self.false_alarms is not None and not 0 <= self.false_alarms < math.inf:
@@ -68,6 +73,7 @@ class Result:
     suggestions: Sequence[Suggestion]
     unseen: SliceScores | None
     comparison: Comparison | None
+    curves: Sequence[AttributeCurve]
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -80,6 +86,7 @@ class Result:
             "suggestions": [asdict(suggestion) for suggestion in self.suggestions],
             "unseen": self.unseen and asdict(self.unseen),
             "comparison": self.comparison and asdict(self.comparison),
+            "attributes": [asdict(curve) for curve in self.curves],
         }
 
 
@@ -98,6 +105,7 @@ class Assessment:
         return {
             **first.as_json(),
             "protocol": self.criteria.protocol,
+            "min_size_px": self.criteria.min_size_px,
             "others": [result.as_json() for result in others],
             "regressions": self.regressions and [asdict(each) for each in self.regressions],
             "warnings": list(self.warnings),
@@ -123,10 +131,13 @@ def assess(
             "near-duplicate there, so a model trained on it scores higher than on new flights."
         )
     for run in progress(runs, "Scoring", len(runs)):
-        matches = match(records, run.found, class_names, criteria.protocol)
+        matches = match(records, run.found, class_names, criteria.protocol, criteria.min_size_px)
         scores = summarise(matches, slices)
         if not scores.objects:
-            raise EvaluationError(f"the {len(records)} frames hold no labelled object to find")
+            least = f" of {criteria.min_size_px:g} pixels" if criteria.min_size_px else ""
+            raise EvaluationError(
+                f"the {len(records)} frames hold no labelled object{least} to find"
+            )
         if len(results) == 1:
             bootstrap = Bootstrap(results[0].matches, slices)
         results.append(
@@ -136,6 +147,7 @@ def assess(
                 _suggestions(Curve.of(matches, criteria.class_name), criteria),
                 score_slice(matches, "unseen", unseen) if seen and unseen.any() else None,
                 bootstrap.compare(matches) if bootstrap else None,
+                attribute_curves(matches, criteria.curves),
             )
         )
         warnings += run.warnings

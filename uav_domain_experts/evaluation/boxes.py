@@ -20,13 +20,17 @@ _PAIRS_AT_ONCE = 1 << 18
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Truth:
-    """Labels in frame order. An ignored box of class -1 is a region for every class."""
+    """Labels in frame order. An ignored box of class -1 is a region for every class.
+
+    `places` counts through all the records' labels, so it finds one again after a `select`.
+    """
 
     frames: Ints
     xyxy: Floats
     class_ids: Ints
     areas: Floats
     ignore: Mask
+    places: Ints
 
     @classmethod
     def of(cls, records: Sequence[Record]) -> "Truth":
@@ -40,13 +44,14 @@ class Truth:
             _join([each.class_ids for each in labels], np.int64),
             _join([each.areas for each in labels], np.float64),
             _join([each.ignore for each in labels], np.bool_),
+            np.arange(sum(map(len, labels))),
         )
 
     def __len__(self) -> int:
         return len(self.frames)
 
     def select(self, rows: NDArray[Any]) -> "Truth":
-        columns = (self.frames, self.xyxy, self.class_ids, self.areas, self.ignore)
+        columns = (self.frames, self.xyxy, self.class_ids, self.areas, self.ignore, self.places)
         return Truth(*(column[rows] for column in columns))
 
 

@@ -45,11 +45,14 @@ class Candidates:
 
     def names(self) -> list[str]:
         """Short, and different from each other."""
-        paths = [*(detector.bundle.path for detector in self.detectors), *self.results_files]
-        short = [path.resolve().name for path in paths]
-        names = short if len(set(short)) == len(short) else list(map(str, paths))
-        counts = Counter(names)
-        return [f"{name} #{i}" if counts[name] > 1 else name for i, name in enumerate(names, 1)]
+        return short_names([*(d.bundle.path for d in self.detectors), *self.results_files])
+
+
+def short_names(paths: Sequence[Path]) -> list[str]:
+    short = [path.resolve().name for path in paths]
+    names = short if len(set(short)) == len(short) else list(map(str, paths))
+    counts = Counter(names)
+    return [f"{name} #{i}" if counts[name] > 1 else name for i, name in enumerate(names, 1)]
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uav_domain_experts.core.errors import EvaluationError
 from uav_domain_experts.datasets.store import Record
@@ -31,8 +32,7 @@ class Matches:
     """`found` is in order of class, then of falling score.
 
     `hits` and `false_alarms` are (size, IoU, detection); a detection that is neither is excused.
-    `wanted` is (size, label). `taken` is the label that each detection hit, or -1, at the IoU where
-    the protocol judges recall.
+    `wanted` is (size, label). `taken` is (IoU, detection): the label that was hit, or -1.
     """
 
     records: Sequence[Record]
@@ -43,7 +43,7 @@ class Matches:
     wanted: Mask
     hits: Mask
     false_alarms: Mask
-    taken: Ints
+    taken: NDArray[np.int32]
 
     def every_frame(self) -> Mask:
         return np.ones(len(self.records), bool)
@@ -60,9 +60,17 @@ class Matches:
 
 
 def match(
-    records: Sequence[Record], found: Found, class_names: Sequence[str], protocol: str = "coco"
+    records: Sequence[Record],
+    found: Found,
+    class_names: Sequence[str],
+    protocol: str = "coco",
+    min_size_px: float = 0.0,
 ) -> Matches:
-    """Match detections, whose class ids are those of the labels, by the protocol's rules."""
+    """Match detections, whose class ids are those of the labels, by the protocol's rules.
+
+    A label narrower or lower than `min_size_px` need not be found, and a detection that small is
+    no false alarm.
+    """
     if ((found.class_ids < 0) | (found.class_ids >= len(class_names))).any():
         raise EvaluationError(f"a detection's class is not one of {', '.join(class_names)}")
     rules = protocol_named(protocol)
@@ -72,11 +80,12 @@ def match(
     # Equal scores go in order of image id, as they do in pycocotools.
     found = found.select(np.lexsort((ids[found.frames], -found.scores, found.class_ids)))
 
-    wanted = _in_sizes(truth.areas) & ~truth.ignore
+    wanted = _in_sizes(truth.areas) & ~truth.ignore & _reach(truth.xyxy, min_size_px)
     shape = (len(SIZES), len(IOUS), len(found))
     hits = np.zeros(shape, bool)
-    false_alarms = np.broadcast_to(_in_sizes(box_areas(found.xyxy))[:, None], shape).copy()
-    taken = np.full(len(found), -1)
+    counted = _in_sizes(box_areas(found.xyxy)) & _reach(found.xyxy, min_size_px)
+    false_alarms = np.broadcast_to(counted[:, None], shape).copy()
+    taken = np.full(shape[1:], -1, np.int32)
     free = np.ones((len(truth), len(SIZES), len(IOUS)), bool)
     sizes = np.arange(len(SIZES))[:, None]
     for turn in _turns(truth, found, len(records)):
@@ -85,13 +94,17 @@ def match(
         hit = matched & wanted[sizes, labels]
         hits[..., rows] = np.moveaxis(hit, 0, -1)
         false_alarms[..., rows] &= ~np.moveaxis(matched, 0, -1)
-        taken[rows] = np.where(hit, labels, -1)[:, 0, rules.ap_ious[0]]
+        taken[:, rows] = np.where(hit[:, 0], labels[:, 0], -1).T
         used = matched & ~truth.ignore[labels]  # A crowd excuses any number of detections.
         _, size, iou = np.nonzero(used)
         free[labels[used], size, iou] = False
     return Matches(
         records, rules, contest.class_names, truth, found, wanted, hits, false_alarms, taken
     )
+
+
+def _reach(xyxy: Floats, side_px: float) -> Mask:
+    return (abs(xyxy[:, 2] - xyxy[:, 0]) >= side_px) & (abs(xyxy[:, 3] - xyxy[:, 1]) >= side_px)
 
 
 def _in_sizes(areas: Floats) -> Mask:

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from uav_domain_experts.evaluation.assessment import Result
+from uav_domain_experts.evaluation.attributes import Step
 from uav_domain_experts.evaluation.metrics import Figures, SliceScores
+from uav_domain_experts.evaluation.sets import SetScores
 from uav_domain_experts.evaluation.thresholds import OperatingPoint
 
 _FIGURES = ("Objects", "AP", "AP50", "AP70")
@@ -84,6 +86,36 @@ def suggestion_table(result: Result) -> Table:
         for each in result.suggestions
     ]
     return Table("Thresholds", ("Goal", "Threshold", *_POINT), rows)
+
+
+def attribute_tables(results: Sequence[Result]) -> list[Table]:
+    """One for each curve, with a column for each run."""
+    tables = []
+    for curves in zip(*(result.curves for result in results), strict=True):
+        rows = [
+            [_step_name(steps[0]), str(steps[0].objects), *(points(step.ap50) for step in steps)]
+            for steps in zip(*(curve.steps for curve in curves), strict=True)
+        ]
+        columns = (curves[0].name, "Objects", *(result.run.name for result in results))
+        tables.append(Table(f"AP50 by {curves[0].title}", columns, rows))
+    return tables
+
+
+def _step_name(step: Step) -> str:
+    return f"{step.low:.4g}" if step.low == step.high else f"{step.low:.4g} to {step.high:.4g}"
+
+
+def sets_table(sets: Sequence[SetScores]) -> Table:
+    """A row for each model, and so for each training set, and a column for each test set."""
+    rows = [
+        [
+            results[0].run.name,
+            *(f"{points(each.scores.ap50)} ({points(each.scores.ap)})" for each in results),
+        ]
+        for results in zip(*(each.assessment.results for each in sets), strict=True)
+    ]
+    rows.append(["objects", *(str(each.assessment.results[0].scores.objects) for each in sets)])
+    return Table("AP50 (AP) on each test set", ("Model", *(each.title for each in sets)), rows)
 
 
 def side_by_side_table(results: Sequence[Result]) -> Table:

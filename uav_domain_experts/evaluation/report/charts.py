@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from uav_domain_experts.evaluation.assessment import Result
+from uav_domain_experts.evaluation.attributes import AttributeCurve
 from uav_domain_experts.evaluation.boxes import Floats, Mask
 from uav_domain_experts.evaluation.report.profiles import Profile
 from uav_domain_experts.evaluation.runs import Outcome
@@ -72,6 +73,28 @@ def profile_chart(profiles: Sequence[Profile]) -> str:
         axes.plot(places, [s.ap for _, s in profile.points], "s--", c=COLOURS[1], label="AP", ms=5)
         axes.set(xlabel=profile.label, ylim=(0, 104))
     panels[0].legend(loc="lower left", ncols=2)
+    return as_image(figure)
+
+
+def attribute_charts(results: Sequence[Result]) -> list[str]:
+    """A panel for each attribute, three in a row, with a line for each run."""
+    panels = list(zip(*(result.curves for result in results), strict=True))
+    names = [shortened(result.run.name) for result in results]
+    return [_attribute_row(panels[i : i + 3], names) for i in range(0, len(panels), 3)]
+
+
+def _attribute_row(panels: Sequence[Sequence[AttributeCurve]], names: Sequence[str]) -> str:
+    figure = new_figure(11, 3.0)
+    row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    for axes, curves in zip(row, panels, strict=True):
+        for curve, colour, marker in zip(curves, itertools.cycle(COLOURS), itertools.cycle("os^")):
+            steps = curve.steps
+            axes.plot(
+                [s.mean for s in steps], [s.ap50 for s in steps], f"{marker}-", c=colour, ms=5
+            )
+        axes.set(xlabel=shortened(curves[0].title), ylim=(-3, 104))
+    row[0].set_ylabel("AP50")
+    figure.legend(row[0].lines, names, loc="outside upper center", ncols=min(len(names), 4))
     return as_image(figure)
 
 

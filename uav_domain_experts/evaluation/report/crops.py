@@ -50,8 +50,9 @@ def worst_mistakes(result: Result, read_image: ReadImage) -> Mistakes:
     truth, found, records = matches.truth, matches.found, matches.records
     kept = found.scores >= result.pooled.threshold
     missed = matches.wanted[0].copy()
-    missed[matches.taken[kept & (matches.taken >= 0)]] = False
-    alarms = kept & matches.false_alarms[0, matches.protocol.ap_ious[0]]
+    iou = matches.protocol.ap_ious[0]
+    missed[matches.taken[iou, kept & matches.hits[0, iou]]] = False
+    alarms = kept & matches.false_alarms[0, iou]
     pictured = np.array([record.image is not None for record in records])
     if result.run.outcomes:
         pictured &= [outcome.detections is not None for outcome in result.run.outcomes]

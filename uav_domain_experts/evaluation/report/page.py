@@ -20,6 +20,7 @@ from uav_domain_experts.evaluation.report.crops import Mistakes, ReadImage, wors
 from uav_domain_experts.evaluation.report.ground_map import ground_map
 from uav_domain_experts.evaluation.report.profiles import HeatMap, heat_map, profiles
 from uav_domain_experts.evaluation.runs import ClassJoin, Latency, Outcome
+from uav_domain_experts.evaluation.sets import SetScores
 from uav_domain_experts.evaluation.simulated import mission_record
 from uav_domain_experts.sources.simulator import FLIGHT_PREFIX, Mission
 
@@ -51,7 +52,8 @@ class Report:
     """`flights` has every frame of each run, by its name, where only some frames are labelled.
 
     `latency_means` says what the outcomes' latency covers. `summary` opens the page. `sightings`
-    is the folder of the first flight's GeoJSON files.
+    is the folder of the first flight's GeoJSON files. `sets` are all the test sets, where there
+    are several; the first is the one of `assessment`.
     """
 
     title: str
@@ -63,6 +65,7 @@ class Report:
     warnings: Sequence[str] = ()
     summary: tables.Table | None = None
     sightings: Path | None = None
+    sets: Sequence[SetScores] = ()
 
     def write(self, path: Path) -> None:
         """It replaces an earlier report, once the new one is whole."""
@@ -76,7 +79,10 @@ class Report:
         records = results[0].matches.records if results else []
         axes = self.assessment.criteria.axes if self.assessment else ()
         flights = self.flights or {result.run.name: _as_flown(result) for result in results}
+        by_set = {each.title: each.assessment.results for each in self.sets} or {"": results}
+        assessments = [each.assessment for each in self.sets] or [self.assessment]
         with charts.chart_style():
+            curves = [(name, each, charts.attribute_charts(each)) for name, each in by_set.items()]
             accuracy = {result.run.name: self._accuracy(result, axes) for result in results}
             sections = [(name, accuracy.get(name), _flight(each)) for name, each in flights.items()]
             ground = self.sightings and ground_map(self.sightings, next(iter(flights.values())))
@@ -93,6 +99,8 @@ class Report:
             report=self,
             results=results,
             sections=sections,
+            curves=curves,
+            regressions=[fall for each in assessments if each for fall in each.regressions or ()],
             ground=ground,
             simulated=any(record.flight.startswith(FLIGHT_PREFIX) for record in records),
         )
