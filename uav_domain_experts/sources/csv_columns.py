@@ -19,16 +19,16 @@ SECONDS = (
     | dict.fromkeys(("ms", "millisecond", "milliseconds"), 1e-3)
     | {"us": 1e-6, "ns": 1e-9}
 )
-_METRES = (
+METRES = (
     dict.fromkeys(("m", "meter", "meters", "metre", "metres"), 1.0)
     | dict.fromkeys(("ft", "foot", "feet"), 0.3048)
     | {"cm": 0.01, "mm": 0.001}
 )
-_DEGREES = dict.fromkeys(("", "°", "deg", "degree", "degrees"), 1.0) | dict.fromkeys(
+DEGREES = dict.fromkeys(("", "°", "deg", "degree", "degrees"), 1.0) | dict.fromkeys(
     ("rad", "radian", "radians"), math.degrees(1)
 )
 _SPEEDS = {"mps": 1.0, "m/s": 1.0, "km/h": 1 / 3.6, "kmh": 1 / 3.6, "mph": 0.44704}
-_UNITS = {*SECONDS, *_METRES, *_DEGREES, *_SPEEDS, "px"}
+_UNITS = {*SECONDS, *METRES, *DEGREES, *_SPEEDS, "px"}
 
 _ABOVE_GROUND = ("height_above_ground", "altitude_agl", "height_agl", "agl")
 _METRES_BY_CONVENTION = ("rel_alt", "relative_altitude")
@@ -112,7 +112,7 @@ def _numbers(table: Table, column: Column, scale: float = 1.0) -> list[float | N
 
 
 def _degrees(table: Table, column: Column, limit: float) -> list[float | None]:
-    values = _numbers(table, column, factor(table, column, _DEGREES, "Use degrees or radians"))
+    values = _numbers(table, column, factor(table, column, DEGREES, "Use degrees or radians"))
     for row, value in zip(table.rows, values, strict=True):
         if value is not None and abs(value) > limit:
             raise table.error(row, column, f"is not within {limit} degrees of zero")
@@ -127,7 +127,7 @@ def _height(table: Table, options: SourceOptions) -> dict[str, Sequence[Any]]:
     usual = "m" if column.key in _METRES_BY_CONVENTION else ""
     column = replace(column, unit=column.unit or options.altitude_unit or usual)
     advice = f"Call it {column.key}_m or {column.key}_ft, or give --altitude-unit"
-    metres = _numbers(table, column, factor(table, column, _METRES, advice))
+    metres = _numbers(table, column, factor(table, column, METRES, advice))
     heights = [None if value is None else round(value, 3) for value in metres]
     named = (
         "ground" if column.key in _ABOVE_GROUND else "home" if column.key in _ABOVE_HOME else None

@@ -12,6 +12,8 @@ ImportFormat = Literal[
     "seadronessee",
     "visdrone",
     "uavdt",
+    "wider-face",
+    "droneface",
     "coco",
     "yolo",
     "labelme",

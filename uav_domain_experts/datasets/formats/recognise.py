@@ -6,7 +6,7 @@ from pathlib import Path
 
 from uav_domain_experts.core.errors import DatasetError
 from uav_domain_experts.datasets.folder import is_dataset
-from uav_domain_experts.datasets.formats import hit_uav, uavdt, yolo
+from uav_domain_experts.datasets.formats import drone_face, hit_uav, uavdt, wider_face, yolo
 from uav_domain_experts.datasets.formats.coco import read_coco
 from uav_domain_experts.datasets.formats.common import LabelledSet, files_under
 from uav_domain_experts.datasets.formats.cvat import read_cvat
@@ -23,6 +23,8 @@ READERS: dict[ImportFormat, Callable[[Path, Path | None], LabelledSet]] = {
     "seadronessee": read_sea_drones_see,
     "visdrone": read_visdrone,
     "uavdt": uavdt.read_uavdt,
+    "wider-face": wider_face.read_wider_face,
+    "droneface": drone_face.read_drone_face,
     "coco": read_coco,
     "yolo": yolo.read_yolo,
     "labelme": read_labelme,
@@ -60,6 +62,8 @@ def recognise(source: Path) -> ImportFormat | None:
         both = " and ".join(f"{name} ({path})" for name, path in evidence.items())
         raise DatasetError(f"{source} looks like {both}: choose with --format")
     found = next(iter(evidence), None)
+    if found in (None, "labelme") and drone_face.has_drone_face_names(source):
+        return "droneface"
     meta = find_meta(source) if found == "coco" else None
     return "peopleongrass" if meta and "height_above_takeoff" in _sample(meta) else found
 
@@ -74,6 +78,8 @@ def _format_of(path: Path) -> ImportFormat | None:
         return "yolo" if re.search(r"^names\s*:", text, re.MULTILINE) else None
     if path.name.replace(" ", "").lower().endswith(uavdt.OBJECTS_ENDING):
         return "uavdt"
+    if path.name.lower().endswith(wider_face.LIST_ENDING):
+        return "wider-face"
     rows = text.replace('"', "").strip().splitlines()[:_ROWS_PER_FILE]
     if any(yolo.ROW.fullmatch(row) and _FRACTION.search(row) for row in rows):
         return "yolo"
