@@ -16,6 +16,7 @@ from uav_domain_experts.networks.inputs import Modulation, Normalise
 
 _CONFIG = get_efficientdet_config("efficientdet_d0")
 _ANCHOR_STRIDES = 2.0  # Half of COCO's: seen from the air, most objects are under 32 pixels.
+_MATCH_IOU = 0.4  # Anchors this small overlap little: at COCO's 0.5, a fifth of objects match none.
 _MAX_LOG_GROWTH = 5.0
 _BACKGROUND, _IGNORED = -1, -2
 
@@ -25,6 +26,15 @@ def _anchors(height: int, width: int, device: torch.device) -> Anchors:
     levels = _CONFIG.min_level, _CONFIG.max_level
     shapes = _CONFIG.num_scales, _CONFIG.aspect_ratios, _ANCHOR_STRIDES
     return Anchors(*levels, *shapes, (height, width)).to(device)
+
+
+def _levelled(x: Tensor) -> Tensor:
+    """Each cell's channels at unit size.
+
+    An unusual image opens the backbone's excitation gates, and its maps grow tenfold or more.
+    A batch's statistics hide that in training. In flight it would saturate every score.
+    """
+    return F.layer_norm(x.movedim(1, -1), x.shape[1:2]).movedim(-1, 1)
 
 
 class Head(nn.Module):
@@ -44,7 +54,7 @@ class Head(nn.Module):
         """Each level's class logits and box codes, and the anchors that they refer to."""
         rows, columns = features[-1].shape[2:]
         down, across = -rows % 4, -columns % 4  # The two levels above stride 32 must halve evenly.
-        maps = self.modulation.applied(features, flight)
+        maps = self.modulation.applied([_levelled(x) for x in features], flight)
         if down or across:
             steps = zip(maps, (4, 2, 1), strict=True)
             maps = [F.pad(x, (0, across * step, 0, down * step)) for x, step in steps]
@@ -95,7 +105,7 @@ class EfficientDetD0(Network):
         logits, codes, anchors = self.head(features, flight)
         images = range(len(flight))
         objects = [targets.objects(row) for row in images]
-        labeler = AnchorLabeler(anchors, self.class_count)
+        labeler = AnchorLabeler(anchors, self.class_count, _MATCH_IOU)
         classes, wanted_codes, positives = labeler.batch_label_anchors(
             [_swapped(xyxy) for xyxy, _ in objects],
             [class_ids + 1 for _, class_ids in objects],
