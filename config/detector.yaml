@@ -4,7 +4,8 @@
   ros__parameters:
     model: thermal
     # threshold: 0.3          # Unset, it is the model's own.
-    backend: auto
+    backend: auto             # auto, openvino, onnxruntime, tensorrt or torch
+    precision: auto           # auto, float32, float16 or int8
     black_hot: false
     use_class_names: false
 

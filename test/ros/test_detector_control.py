@@ -44,6 +44,7 @@ def test_a_bad_change_is_refused_and_the_old_model_flies_on(peer, blob_bundle, t
         ("model", str(tmp_path / "absent"), "absent"),
         ("model", str(damaged), "trunk.onnx"),
         ("backend", "abacus", "abacus"),
+        ("precision", "int8", "int8"),
         ("threshold", 1.5, "range"),
         ("threshold", float("nan"), "threshold"),
         ("threshold", "high", "threshold"),

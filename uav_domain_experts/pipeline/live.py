@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from pydantic import Field
 
@@ -42,7 +43,11 @@ class LiveSettings(ScalingSettings, ChartSettings, PipelineSettings):
         description="The lowest score to report. Unset, it is the model's own.",
     )
     backend: str = Field(
-        default="auto", description="auto (the fastest one installed), openvino or onnxruntime."
+        default="auto",
+        description="auto (the fastest one installed), openvino, onnxruntime, tensorrt or torch.",
+    )
+    precision: Literal["auto", "float32", "float16", "int8"] = Field(
+        default="auto", description="auto (the backend's choice), float32, float16 or int8."
     )
     threads: int = Field(
         default=0, ge=0, le=256, description="Inference threads. 0 takes the cores, up to four."
@@ -54,16 +59,8 @@ class LiveSettings(ScalingSettings, ChartSettings, PipelineSettings):
     autostart: bool = Field(default=True, description="Configure and activate at the start.")
 
 
-CHANGEABLE_IN_FLIGHT = (
-    "model",
-    "threshold",
-    "backend",
-    "threads",
-    "black_hot",
-    *ScalingSettings.model_fields,
-    "use_class_names",
-    "look_at_id",
-)
+NEED_LOADING = ("model", "backend", "precision", "threads", *ScalingSettings.model_fields)
+CHANGEABLE_IN_FLIGHT = (*NEED_LOADING, "threshold", "black_hot", "use_class_names", "look_at_id")
 
 
 def detector_for(settings: LiveSettings, running: Detector | None = None) -> Detector:
@@ -72,6 +69,7 @@ def detector_for(settings: LiveSettings, running: Detector | None = None) -> Det
         running = Detector.load(
             settings.model,
             backend=settings.backend,
+            precision=settings.precision,
             threads=settings.threads or None,
             scaling=settings.scaling,
             max_tiles=settings.max_tiles,

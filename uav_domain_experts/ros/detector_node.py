@@ -14,6 +14,7 @@ from uav_domain_experts.pipeline.charting import Charting
 from uav_domain_experts.pipeline.flight import FlightPipeline, FrameResult
 from uav_domain_experts.pipeline.live import (
     CHANGEABLE_IN_FLIGHT,
+    NEED_LOADING,
     LiveDetection,
     LiveSettings,
     detector_for,
@@ -32,7 +33,6 @@ from uav_domain_experts.sightings.geolocation import Located
 from uav_domain_experts.sightings.survey import Chart
 
 _QUEUED_FRAMES = 2
-_NEED_LOADING = {"model", "backend", "threads", "scaling", "max_tiles", "budget_ms"}
 
 
 class _Flight:
@@ -161,19 +161,19 @@ class DetectorNode(ManagedNode):
             self._flight.detection.detector = detector
             self._results.describe(detector)
         self.get_logger().info(
-            f"Model {detector.bundle.manifest.name} on {detector.backend}, threshold "
-            f"{detector.threshold:g}, experts: {', '.join(detector.experts) or 'none'}"
+            f"Model {detector.bundle.manifest.name} on {detector.backend} ({detector.device}, "
+            f"{detector.precision}), threshold {detector.threshold:g}, "
+            f"experts: {', '.join(detector.experts) or 'none'}"
         )
 
     def _on_parameters(self, changes: list[Parameter]) -> SetParametersResult:
         names = {change.name for change in changes}
         try:
             settings = parameters.updated(self.settings, changes)
-            if self._detector and names.intersection(CHANGEABLE_IN_FLIGHT):
-                reload = names & _NEED_LOADING
-                self._use(
-                    self._load(settings) if reload else detector_for(settings, self._detector)
-                )
+            if self._detector and names.intersection(NEED_LOADING):
+                self._use(self._load(settings))
+            elif self._detector and names.intersection(CHANGEABLE_IN_FLIGHT):
+                self._use(detector_for(settings, self._detector))
         except (UavExpertsError, OSError) as error:
             self.get_logger().error(f"Nothing was changed: {error}")
             return SetParametersResult(successful=False, reason=str(error))
