@@ -77,3 +77,11 @@ def write_blob_bundle(path, **changes):
     files = {f"{name}.onnx": _head(score) for name, score in SCORES.items()}
     files["trunk.onnx"] = _graph(pool, ("image", [1, 1, 512, 640]), ("means", [1, 1, 32, 40]))
     return Bundle.write(path, manifest, files).path
+
+
+def large_blob_image(size, *corners, side=CELL):
+    """A dim frame of this width and height, with a white square at each (left, top)."""
+    image = np.tile(blob_image(), (size[1] // 512 + 1, size[0] // 640 + 1))[: size[1], : size[0]]
+    for left, top in corners:
+        image[top : top + side, left : left + side] = 255
+    return image

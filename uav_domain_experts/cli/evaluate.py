@@ -7,7 +7,9 @@ import typer
 
 from uav_domain_experts.cli import scoring
 from uav_domain_experts.cli.console import JsonOption, print_json, progress, remark
+from uav_domain_experts.cli.scaling_options import BudgetMs, MaxTiles, ScalingOption
 from uav_domain_experts.core.errors import SettingError
+from uav_domain_experts.core.scaling import DEFAULT_MAX_TILES
 
 if TYPE_CHECKING:
     from uav_domain_experts.evaluation.sets import SetScores
@@ -96,6 +98,12 @@ def evaluate(
             help="Give models false telemetry: none, altitude=15, pitch=flipped, light=unknown...",
         ),
     ] = None,
+    focal_px: Annotated[
+        float | None,
+        typer.Option(
+            metavar="PIXELS", help="Tell models this focal length, in place of the frames'."
+        ),
+    ] = None,
     expert: Annotated[
         str | None, typer.Option(help="Use this head for every frame, such as generalist.")
     ] = None,
@@ -104,6 +112,9 @@ def evaluate(
     black_hot: Annotated[
         bool, typer.Option("--black-hot", help="The camera shows warm things dark.")
     ] = False,
+    scaling: ScalingOption = "auto",
+    max_tiles: MaxTiles = DEFAULT_MAX_TILES,
+    budget_ms: BudgetMs = 0.0,
     report: scoring.ReportFile = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -132,10 +143,21 @@ def evaluate(
         curves=CurveChoice.parse(attribute or (), hold or ()),
     )
     candidates = evaluation.Candidates(
-        detectors=[Detector.load(m, backend=backend, black_hot=black_hot) for m in model or ()],
+        detectors=[
+            Detector.load(
+                m,
+                backend=backend,
+                black_hot=black_hot,
+                scaling=scaling,
+                max_tiles=max_tiles,
+                budget_ms=budget_ms,
+            )
+            for m in model or ()
+        ],
         results_files=detections or (),
         renames=scoring.renames(rename),
         telemetry=telemetry or (),
+        focal_px=focal_px,
         expert=expert,
     )
     gate = None

@@ -21,6 +21,7 @@ from uav_domain_experts.evaluation.selection import (
     with_checked_labels,
 )
 from uav_domain_experts.inference.detector import Detector
+from uav_domain_experts.inference.preprocess import is_focal_length
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,13 +35,16 @@ class Candidates:
     results_files: Sequence[Path] = ()
     renames: Mapping[str, str] = field(default_factory=dict)
     telemetry: Sequence[str] = ()
+    focal_px: float | None = None
     expert: str | None = None
 
     def __post_init__(self) -> None:
         if not (self.detectors or self.results_files):
             raise SettingError("name a --model to run, or a file of --detections to score")
-        if not self.detectors and (self.renames or self.telemetry or self.expert):
-            raise SettingError("--rename, --telemetry and --expert apply only to a --model")
+        if not self.detectors and (self.renames or self.telemetry or self.focal_px or self.expert):
+            raise SettingError("--rename, --telemetry, --focal-px and --expert need a --model")
+        if self.focal_px is not None and not is_focal_length(self.focal_px):
+            raise SettingError(f"a focal length is above 0 pixels, and {self.focal_px} is not")
         check_renames(self.renames, self.detectors)
 
     def names(self) -> list[str]:
@@ -123,6 +127,7 @@ def evaluate(
         run_model(
             *(detector, join, dataset, records),
             falsehoods=falsehoods,
+            focal_px=candidates.focal_px,
             expert=candidates.expert,
             progress=progress,
         )

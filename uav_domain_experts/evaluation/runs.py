@@ -164,6 +164,7 @@ def run_model(
     records: Sequence[Record],
     *,
     falsehoods: Sequence[Falsehood] = (),
+    focal_px: float | None = None,
     expert: str | None = None,
     progress: Progress = quietly,
 ) -> Run:
@@ -177,10 +178,12 @@ def run_model(
     with scoring_threshold(detector):
         for record in progress(records, f"Running {join.model}", len(records)):
             image = dataset.read_image(record)
-            state, focal_px = _told(record, falsehoods)
+            state, own_focal_px = _told(record, falsehoods)
             started = time.perf_counter()
             try:
-                found = detector.detect(image, state, focal_px=focal_px, expert=expert)
+                found = detector.detect(
+                    image, state, focal_px=focal_px or own_focal_px, expert=expert
+                )
             except ImageError as error:
                 raise EvaluationError(f"{record.name}: {error}") from None
             spent_ms = 1000 * (time.perf_counter() - started)

@@ -25,6 +25,8 @@ _SLACK_SHARE = 1 / 6
 """Of the overlap. Two tiles never place an object quite alike, so both answer for the middle."""
 _PIECE_SCORE_SHARE = 0.5
 """A piece that scores this share of another may complete it, even from under the threshold."""
+_NOISE_SCORE = 0.05
+"""Boxes under this are too many to be worth fetching as pieces."""
 _SAME_OBJECT = 0.5
 _SAME_OBJECT_OF_OTHER_CLASS = 0.8
 _INSIDE = 0.8
@@ -73,9 +75,10 @@ def detect_in_tiles(
     `overview` is what was found in the whole image, shrunk to one tile. It supplies the objects
     that are too large to be recognised in pieces.
     """
+    least = min(threshold, max(threshold * _PIECE_SCORE_SHARE, _NOISE_SCORE))
 
     def look_at(column: Span, row: Span) -> Detections:
-        found = look(image[slice(*row), slice(*column)], threshold * _PIECE_SCORE_SHARE)
+        found = look(image[slice(*row), slice(*column)], least)
         return replace(found, xyxy=found.xyxy + np.array((column[0], row[0]) * 2, np.float32))
 
     strips = [
