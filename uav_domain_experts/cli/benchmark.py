@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from uav_domain_experts.cli.console import JsonOption, print_json, print_table, progress
+from uav_domain_experts.cli.scaling_options import ScalingOption
 from uav_domain_experts.cli.sizes import parse_size
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ def benchmark(
     threads: Annotated[
         int | None, typer.Option(help="Inference threads. [default: the cores, up to four]")
     ] = None,
-    scaling: Annotated[str, typer.Option(help="auto, whole, tiles or economy.")] = "auto",
+    scaling: ScalingOption = "auto",
     threshold: Annotated[
         float | None, typer.Option(help="The lowest score kept. [default: the model's own]")
     ] = None,

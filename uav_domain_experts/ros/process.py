@@ -70,7 +70,6 @@ def run(make_node: Callable[[], AnyNode], start: Callable[[AnyNode], None]) -> N
         every(node, _SIGNAL_POLL_S, lambda: None)  # Python sees a signal only when a wait ends.
         try:
             start(node)
-            memory.release_unused()
             while not _received_signals:
                 executor.spin_once()
         finally:
@@ -91,6 +90,7 @@ def in_background(node: Node, work: Callable[[], T], what: str) -> T:
         if _received_signals:
             raise UavExpertsError(f"told to stop while {what}")
         node.executor.spin_messages(_WORK_POLL_S)
+    memory.release_unused()
     return result.result()
 
 
