@@ -40,11 +40,14 @@ CALM_BETWEEN_S, CALM_AFTER_LAP_S = 0.5, 5.0
 
 
 class Soak:
-    def __init__(self, peer, model, width, blobs, output):
+    def __init__(self, peer, options, output):
+        blobs = options.model == "blob"
+        model = str(write_blob_bundle(Path(output, "blob"))) if blobs else options.model
         self.peer, self.model, self.output = peer, model, output
-        self.drone = Drone(peer, width, blobs)
+        self.drone = Drone(peer, options.width, blobs)
+        settings = {"model": model, "threads": options.threads}
         self.nodes = {
-            "detector": peer.start("detector_node", {"model": model}, script=FAULTY_DETECTOR),
+            "detector": peer.start("detector_node", settings, script=FAULTY_DETECTOR),
             "recorder": peer.start("recorder_node", {"output": output, "start_on": "launch"}),
         }
         self.faults = faults(self.drone, Bundle.open(model).manifest.threshold)
@@ -176,15 +179,15 @@ def main():
     parser.add_argument("--minutes", type=float, default=30, help="The last lap is finished.")
     parser.add_argument("--model", default=DEFAULT_MODEL, help="Or blob, the tests' tiny one.")
     parser.add_argument("--width", type=int, default=640, help="Of the frames, in pixels.")
+    parser.add_argument("--threads", type=int, default=0, help="The detector's parameter.")
     parser.add_argument("--folder", help="Where to record. By default, the temporary folder.")
     parser.add_argument("--logs", type=Path, help="A folder in which to keep the nodes' logs.")
     options = parser.parse_args()
 
-    cores, blobs = len(os.sched_getaffinity(0)), options.model == "blob"
+    cores = len(os.sched_getaffinity(0))
     print(f"{options.model} on frames {options.width} wide, on {cores} cores")
     with tempfile.TemporaryDirectory(dir=options.folder) as output, Peer() as peer:
-        model = str(write_blob_bundle(Path(output, "blob"))) if blobs else options.model
-        soak = Soak(peer, model, options.width, blobs, output)
+        soak = Soak(peer, options, output)
         soak.fly(60 * options.minutes)
         last_received = soak.end()
         for name, node in soak.nodes.items() if options.logs else ():

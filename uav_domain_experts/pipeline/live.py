@@ -127,6 +127,7 @@ class LiveDetection:
             self._health.dropped()
         if keeping_up:
             self._frames.wait_until_idle(_RIGHT_OF_WAY_S)
+        self._stream.see(message, arrival_ns)
 
     @property
     def has_answered(self) -> bool:
@@ -190,7 +191,6 @@ class LiveDetection:
             result = self.pipeline.track(result)
         self._publish(result, detector)
         latency_ms = 1000 * (time.perf_counter() - frame.received_at)
-        self._stream.see(frame.message, frame.arrival_ns)
         self._health.processed(result, latency_ms)
         if result.tracked:
             with self._mapping():

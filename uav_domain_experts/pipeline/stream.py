@@ -3,6 +3,7 @@
 import threading
 
 from uav_domain_experts.core.errors import ImageError
+from uav_domain_experts.messages.codecs import check_size
 from uav_domain_experts.messages.images import ImageMessage, is_compressed, read_compressed
 from uav_domain_experts.messages.stamps import stamp_ns
 from uav_domain_experts.pipeline.status import Level, Status
@@ -64,4 +65,5 @@ def _format_of(message: ImageMessage) -> str:
     if is_compressed(message):
         file = read_compressed(message)
         return f"{file.width}x{file.height} {file.format}"
+    check_size(message.width, message.height)
     return f"{message.width}x{message.height} {message.encoding}"
