@@ -56,7 +56,7 @@ def anonymize(
     ] = None,
     threshold: Annotated[
         float | None,
-        typer.Option(help="The lowest score covered. [default: 0.6 times the model's own]"),
+        typer.Option(help="Lower covers more. [default: the model's own]"),
     ] = None,
     upright: Annotated[
         bool,
@@ -69,14 +69,12 @@ def anonymize(
     as_json: JsonOption = False,
 ) -> None:
     """Write a copy to share, with faces or other classes blurred, and no place or time."""
-    from uav_domain_experts.datasets.anonymising import THRESHOLD_SHARE, anonymise
+    from uav_domain_experts.datasets.anonymising import anonymise
     from uav_domain_experts.datasets.store import Dataset
     from uav_domain_experts.inference.detector import Detector
 
     dataset = Dataset.open(path)
     detector = Detector.load(model, backend=backend, threshold=threshold, black_hot=black_hot)
-    if threshold is None:
-        detector.threshold *= THRESHOLD_SHARE
     names = [name.strip() for text in classes or ["face"] for name in text.split(",")]
     report = anonymise(
         dataset,

@@ -1,5 +1,6 @@
 """A copy of a dataset that can be shared: objects painted out, and no place or time in it."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,9 +19,8 @@ from uav_domain_experts.inference.detector import Detector
 from uav_domain_experts.messages.codecs import EncodedImage, encode_image
 from uav_domain_experts.sources.walking import folded
 
-THRESHOLD_SHARE = 0.6
-"""Of a bundle's own threshold, which weighs a miss no more than a false alarm."""
-
+_DOUBTFUL_SHARE = 0.4
+"""Of a model's threshold, which weighs a miss no more than a false alarm."""
 _FIRST_STAMP_NS = 10**9
 _HARMLESS_ATTRIBUTES = frozenset(("pitch_deg", "yaw_deg", "roll_deg", "distance_m")) | frozenset(
     ("occlusion", "truncation", "out_of_view", "blur", "expression", "illumination", "pose")
@@ -120,7 +120,8 @@ class _Painter:
     def __init__(
         self, detector: Detector, label_names: Sequence[str], upright: bool, report: AnonymiseReport
     ) -> None:
-        self._detector, self._upright, self._report = detector, upright, report
+        self._detector, self._upright, self._report = copy.copy(detector), upright, report
+        self._detector.threshold *= _DOUBTFUL_SHARE
         self._model_ids = _ids_of(report.classes, detector.class_names)
         self._label_ids = _ids_of(report.classes, label_names)
 
@@ -149,9 +150,10 @@ class _Painter:
             return found.select(np.isin(found.class_ids, self._model_ids))
 
         spec = self._detector.bundle.manifest.image
+        size = spec.width, spec.height
         try:
             return covering.search(
-                to_uint8(image), look, (spec.width, spec.height), upright=self._upright
+                to_uint8(image), look, size, self._report.threshold, upright=self._upright
             )
         except ImageError as error:
             raise DatasetError(f"cannot search {record.name}: {error}") from None

@@ -19,19 +19,30 @@ Size = tuple[int, int]
 _MARGIN_SHARE = 0.25
 _MIN_MARGIN_PX = 4
 _MIN_TILE_PX = 64
+_SMALL_PX = 96
 
 
-def search(image: Image, look: Look, tile_size: Size, *, upright: bool = False) -> Boxes:
-    """Every box that `look` finds, in each quarter turn unless the objects are `upright`.
+def search(
+    image: Image, look: Look, tile_size: Size, sure: float, *, upright: bool = False
+) -> Boxes:
+    """The boxes that `look` finds, in each quarter turn unless the objects are `upright`.
 
     It sees tiles of the image at full size, then at half that, and so on until one tile holds all.
     Nothing is merged: an object that is found several times is covered by every one of its boxes.
+    A box that scores under `sure` counts only if it is small. Small objects are the hard ones, and
+    a large false alarm would cost much of the picture.
     """
+
+    def believed(tile: Image) -> Detections:
+        found = look(tile)
+        is_small = (found.xyxy[:, 2:] - found.xyxy[:, :2] <= _SMALL_PX).all(axis=1)
+        return found.select(is_small | (found.scores >= sure))
+
     if upright:
-        return _in_pyramid(image, look, tile_size)
+        return _in_pyramid(image, believed, tile_size)
     found = np.empty((0, 4))
     for _ in range(4):
-        found = np.concatenate([found, _in_pyramid(image, look, tile_size)])
+        found = np.concatenate([found, _in_pyramid(image, believed, tile_size)])
         # The boxes turn with the image, and after four turns both are back.
         width = image.shape[1]
         found = found[:, [1, 2, 3, 0]] * [1, -1, 1, -1] + [0, width, 0, width]
