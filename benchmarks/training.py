@@ -1,18 +1,20 @@
-"""Our trainer beside Ultralytics' on HIT-UAV: images a second, and time to 90 AP50.
+"""Our trainer beside Ultralytics' on HIT-UAV: images a second, and on a GPU the time to 90 AP50.
 
+Images a second are for whole steps, augmentation included, at one image size, batch and number of
+threads. In the race each side has its usual size: ours learns from crops and the peer from mosaics.
 AP50 is the mean over person, car and bicycle on the validation split, by each side's own scorer.
 The clock runs only while a side trains: loading the frames and scoring are left out for both.
-Ours learns from crops and the peer from whole mosaics, so the pixels a second are given too.
-`large` starts from ImageNet weights. `small` and the peer start from nothing.
+`large` starts the race from ImageNet weights. `small` and the peer start from nothing.
 """
 
 import argparse
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -21,10 +23,11 @@ import torch
 from uav_domain_experts.core.domains import EVERYWHERE
 from uav_domain_experts.datasets.exporting import export_dataset
 from uav_domain_experts.datasets.importing import ImportOptions, import_dataset
-from uav_domain_experts.datasets.store import Dataset
+from uav_domain_experts.datasets.store import Dataset, DatasetWriter
 from uav_domain_experts.evaluation.metrics import score
 from uav_domain_experts.training.recipe import Recipe
 from uav_domain_experts.training.run import Run
+from uav_domain_experts.training.step import Stepper
 
 HIT_UAV = Path(__file__).resolve().parents[2] / "shared" / "data" / "hit-uav"
 CLASSES = ("person", "car", "bicycle")
@@ -33,6 +36,17 @@ CHECKS = 8
 CROP_PX, MOSAIC_PX = 384, 640
 RATES = {"large": 0.003, "small": 0.006}
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+ON_GPU = DEVICE.type == "cuda"
+THREADS = os.cpu_count() or 1
+UNTIMED_STEPS, TIMED_STEPS = (10, 200) if ON_GPU else (2, 6)
+CPU_FRAME_STEP = 20
+
+
+def now() -> float:
+    """The time, once the device has done all that it was given."""
+    if ON_GPU:
+        torch.cuda.synchronize()
+    return time.perf_counter()
 
 
 @dataclass
@@ -48,9 +62,7 @@ class Lap:
     fastest: float = 0.0
 
     def add(self, images: int, started: float) -> None:
-        if DEVICE.type == "cuda":
-            torch.cuda.synchronize()
-        spent = time.perf_counter() - started
+        spent = now() - started
         self.seconds, self.images = self.seconds + spent, self.images + images
         self.fastest = max(self.fastest, images / spent)
 
@@ -73,23 +85,41 @@ class Lap:
         )
 
 
-def ours(variant: str, options: argparse.Namespace, scratch: Path) -> Lap:
-    lap = Lap(f"ours, {variant}", CROP_PX, options.seconds)
+def our_trainer(
+    variant: str, options: argparse.Namespace, scratch: Path, *, pretrained: bool
+) -> tuple[Run, Stepper]:
     schedule = {"steps": options.steps, "batch": options.batch, "learning_rate": RATES[variant]}
     recipe = Recipe.model_validate(
         {
             "name": variant,
             "camera": {"kind": "thermal"},
             "data": {"dataset": options.dataset, "held_out_share": 0.02},
-            "model": {"variant": variant},
+            "model": {"variant": variant, "pretrained": pretrained},
             "augmentation": {"crop_px": CROP_PX, "zoom": [0.7, 1.4], "tone": 0.6},
             "schedule": schedule,
         }
     )
     run = Run(recipe, scratch / variant, DEVICE)
     torch.backends.cudnn.benchmark = True
+    torch.set_num_threads(THREADS)
     stepper = run.stepper(run.network.train(), recipe.schedule)
     stepper.pool.crops(0, options.batch, EVERYWHERE)  # Loads the frames.
+    return run, stepper
+
+
+def our_rate(variant: str, options: argparse.Namespace, scratch: Path) -> float:
+    _, stepper = our_trainer(variant, options, scratch, pretrained=False)
+    for step in range(UNTIMED_STEPS):
+        stepper.step(step, EVERYWHERE)
+    started = now()
+    for step in range(UNTIMED_STEPS, UNTIMED_STEPS + TIMED_STEPS):
+        stepper.step(step, EVERYWHERE)
+    return TIMED_STEPS * options.batch / (now() - started)
+
+
+def our_lap(variant: str, options: argparse.Namespace, scratch: Path) -> Lap:
+    lap = Lap(f"ours, {variant}", CROP_PX, options.seconds)
+    run, stepper = our_trainer(variant, options, scratch, pretrained=True)
     validation = run.parts.validation
     for steps in stretches(options.steps):
         started = time.perf_counter()
@@ -116,14 +146,62 @@ class Finished(Exception):
     """Ends the peer's training from a callback."""
 
 
-def peer(options: argparse.Namespace, scratch: Path) -> Lap:
+def train_peer(
+    callbacks: Mapping[str, Callable[..., None]],
+    options: argparse.Namespace,
+    scratch: Path,
+    *,
+    side_px: int,
+    scored: bool,
+) -> None:
     os.environ |= {"YOLO_OFFLINE": "1", "YOLO_CONFIG_DIR": str(scratch), "YOLO_VERBOSE": "false"}
-    import ultralytics
+    from ultralytics import YOLO
     from ultralytics.utils import USER_CONFIG_DIR
 
     (USER_CONFIG_DIR / "Arial.ttf").touch()  # Else it fetches a font, for plots that are off.
-    export_dataset(Dataset.open(options.dataset), scratch / "yolo", "yolo")
-    lap = Lap(f"Ultralytics {ultralytics.__version__}, YOLO26n", MOSAIC_PX, options.seconds)
+    if not (scratch / "yolo").exists():
+        export_dataset(Dataset.open(options.dataset), scratch / "yolo", "yolo")
+    model = YOLO("yolo26n.yaml")
+    # Left to itself, it keeps one core free.
+    model.add_callback("on_train_start", lambda _: torch.set_num_threads(THREADS))
+    for event, callback in callbacks.items():
+        model.add_callback(event, callback)
+    with suppress(Finished):
+        model.train(
+            data=scratch / "yolo" / "data.yaml",
+            project=scratch / "peer",
+            epochs=130,
+            batch=options.batch,
+            imgsz=side_px,
+            workers=THREADS,
+            amp="bf16" if ON_GPU else False,
+            cache="ram",
+            deterministic=False,
+            pretrained=False,
+            val=scored,
+            plots=False,
+            save=False,
+        )
+
+
+def peer_name() -> str:
+    return f"Ultralytics {version('ultralytics')}, YOLO26n"
+
+
+def peer_rate(options: argparse.Namespace, scratch: Path) -> float:
+    stamps: list[float] = []
+
+    def stamp(trainer) -> None:
+        stamps.append(now())
+        if len(stamps) == UNTIMED_STEPS + TIMED_STEPS:
+            raise Finished
+
+    train_peer({"on_train_batch_end": stamp}, options, scratch, side_px=CROP_PX, scored=False)
+    return TIMED_STEPS * options.batch / (stamps[-1] - stamps[UNTIMED_STEPS - 1])
+
+
+def peer_lap(options: argparse.Namespace, scratch: Path) -> Lap:
+    lap = Lap(peer_name(), MOSAIC_PX, options.seconds)
     epoch = {"started": 0.0, "images": 0}
 
     def start(trainer) -> None:
@@ -147,53 +225,58 @@ def peer(options: argparse.Namespace, scratch: Path) -> Lap:
         if lap.over:
             raise Finished
 
-    model = ultralytics.YOLO("yolo26n.yaml")
-    model.add_callback("on_train_epoch_start", start)
-    model.add_callback("on_train_batch_end", count)
-    model.add_callback("on_train_epoch_end", end)
-    model.add_callback("on_fit_epoch_end", scored)
-    with suppress(Finished):
-        model.train(
-            data=scratch / "yolo" / "data.yaml",
-            project=scratch / "peer",
-            epochs=130,
-            batch=options.batch,
-            imgsz=MOSAIC_PX,
-            workers=os.cpu_count(),
-            amp="bf16" if DEVICE.type == "cuda" else False,
-            cache="ram",
-            deterministic=False,
-            pretrained=False,
-            plots=False,
-            save=False,
-        )
+    callbacks = {
+        "on_train_epoch_start": start,
+        "on_train_batch_end": count,
+        "on_train_epoch_end": end,
+        "on_fit_epoch_end": scored,
+    }
+    train_peer(callbacks, options, scratch, side_px=MOSAIC_PX, scored=True)
     return lap
+
+
+def thinned(source: Dataset, path: Path) -> Path:
+    """Enough frames for the few steps that a CPU takes."""
+    with DatasetWriter(path, source.class_names) as writer:
+        for split in ("train", "val"):
+            for record in source.in_split(split)[::CPU_FRAME_STEP]:
+                writer.add(record, source.read_encoded(record))
+    return path
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sides", nargs="*", default=[*RATES, "peer"], help="large, small, peer")
     parser.add_argument("--dataset", type=Path, help="HIT-UAV, if it is already imported")
-    parser.add_argument("--steps", type=int, default=4000, help="the length of our schedule")
-    parser.add_argument("--batch", type=int, default=48 if DEVICE.type == "cuda" else 8)
+    parser.add_argument("--batch", type=int, default=48 if ON_GPU else 8)
+    parser.add_argument("--steps", type=int, default=4000, help="our schedule in the race")
     parser.add_argument(
-        "--seconds", type=float, default=1200 if DEVICE.type == "cuda" else 30, help="for each side"
+        "--seconds", type=float, default=1200 if ON_GPU else 0, help="for each side; 0 is no race"
     )
     options = parser.parse_args()
-    gpu = torch.cuda.get_device_name() if DEVICE.type == "cuda" else "no GPU"
-    print(f"{gpu}, {os.cpu_count()} cores, torch {torch.__version__}, batch {options.batch}")
+    variants = [side for side in options.sides if side != "peer"]
+    with_peer = "peer" in options.sides and find_spec("ultralytics")
+    if "peer" in options.sides and not with_peer:
+        print("The peer is not run: install ultralytics in an environment of its own.")
+    gpu = torch.cuda.get_device_name() if ON_GPU else "no GPU"
+    print(f"{gpu}, {THREADS} cores, torch {torch.__version__}, batch {options.batch}")
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         if options.dataset is None:
             options.dataset = scratch / "hit-uav"
             import_dataset(HIT_UAV, options.dataset, ImportOptions())
-        for side in options.sides:
-            if side != "peer":
-                print(ours(side, options, scratch), flush=True)
-            elif find_spec("ultralytics"):
-                print(peer(options, scratch), flush=True)
-            else:
-                print("The peer was not run: install ultralytics in an environment of its own.")
+        if not (ON_GPU or options.seconds):
+            options.dataset = thinned(Dataset.open(options.dataset), scratch / "thinned")
+        rates = {f"ours, {each}": our_rate(each, options, scratch) for each in variants}
+        if with_peer:
+            rates[peer_name()] = peer_rate(options, scratch)
+        for side, rate in rates.items():
+            print(f"{side}: {rate:.1f} images/s at {CROP_PX} px", flush=True)
+        if options.seconds:
+            for variant in variants:
+                print(our_lap(variant, options, scratch), flush=True)
+            if with_peer:
+                print(peer_lap(options, scratch), flush=True)
 
 
 if __name__ == "__main__":
