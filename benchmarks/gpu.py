@@ -78,12 +78,12 @@ def peers(weights: Path | None, threshold: float) -> dict[str, Detect]:
 
     model = weights or yolo_peer.checkpoint(yolo_peer.TRAINED)
 
-    def predicting(half: bool) -> Detect:
+    def predicting(bits: int) -> Detect:
         yolo = yolo_peer.YOLO(model)
-        settings = {"conf": threshold, "half": half, "device": 0, "verbose": False}
+        settings = {"conf": threshold, "quantize": bits, "device": 0, "verbose": False}
         return lambda frame: yolo.predict(frame, **settings)[0].boxes.data.cpu().numpy()
 
-    return {"predict()": predicting(False), "predict(half=True)": predicting(True)}
+    return {"predict()": predicting(32), "predict(quantize=16)": predicting(16)}
 
 
 def main() -> None:

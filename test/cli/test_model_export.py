@@ -5,6 +5,7 @@ import onnx
 import pytest
 from support.blob_model import SCORES, blob_image
 from support.gpu import simulate_gpu
+from support.labelled_blobs import write_dataset
 from support.small_bundles import small_bundle, warm_things
 from typer.testing import CliRunner
 
@@ -50,6 +51,13 @@ def test_one_file_gives_what_the_trunk_and_the_head_give(tmp_path, options, gap)
     assert np.abs(scores[0] - scores[1]).max() < gap < scores[1].max()
     notes = {note.key: note.value for note in onnx.load(path).metadata_props}
     assert json.loads(notes["uav_domain_experts"])["class_names"] == list(manifest.class_names)
+
+
+def test_an_int8_bundle_still_finds_its_objects(blob_bundle, tmp_path):
+    frames, out = write_dataset(tmp_path / "frames"), tmp_path / "int8"
+    export(blob_bundle, "--format", "int8", "--dataset", frames, "--out", out)
+    detector = Detector.load(out, backend="onnxruntime", precision="int8")
+    assert detector.detect(blob_image((3, 4))).xyxy.tolist() == [[48, 64, 64, 80]]
 
 
 def test_engines_that_were_exported_are_not_built_in_flight(blob_bundle, tmp_path, monkeypatch):

@@ -213,6 +213,7 @@ def simulate_gpu(monkeypatch):
     trt.__spec__, trt.__version__ = ModuleSpec("tensorrt", None), "10.3.0"
     trt.Builder, trt.Runtime = (lambda logger: Builder(trt)), (lambda logger: Runtime(trt))
     trt.nptype, trt.spoil = (lambda kind: kind), (lambda result, is_half: result)
+    trt.init_libnvinfer_plugins = lambda logger, namespace: True
     trt.builds, trt.contexts = 0, []
     monkeypatch.setitem(sys.modules, "tensorrt", trt)
     monkeypatch.setattr(driver, "gpu_name", lambda: "Simulated")

@@ -31,6 +31,7 @@ class Engines:
             )
         self.trt, self._cache = trt, cache
         self._machine = f"{trt.__version__} {gpu} {platform.machine()}"
+        trt.init_libnvinfer_plugins(_logger(trt), "")  # Some ONNX operators are plugins.
         self._runtime = trt.Runtime(_logger(trt))
         self._builder: Builder | None = None
 
