@@ -101,10 +101,12 @@ def _anchors(features: list[Tensor]) -> tuple[Tensor, Tensor]:
     """The centres (anchors, 2) and sides (anchors, 1) of the square anchors, in the rows' order."""
     levels = []
     for level, (stride, sides) in zip(features, _ANCHOR_SIDES.items(), strict=True):
-        ys, xs = ((torch.arange(count) + 0.5) * stride for count in level.shape[2:])
-        y, x, side = torch.meshgrid(ys, xs, torch.tensor(sides).float(), indexing="ij")
+        ys, xs = ((torch.arange(n, device=level.device) + 0.5) * stride for n in level.shape[2:])
+        # Made on the device, since a CUDA graph cannot hold an upload.
+        lengths = torch.cat([xs.new_full((1,), side) for side in sides])
+        y, x, side = torch.meshgrid(ys, xs, lengths, indexing="ij")
         levels.append(torch.stack([x, y, side], dim=-1).view(-1, 3))
-    anchors = torch.cat(levels).to(features[0].device)
+    anchors = torch.cat(levels)
     return anchors[:, :2], anchors[:, 2:]
 
 
