@@ -9,7 +9,7 @@ import PIL.Image
 import PIL.PngImagePlugin
 import pytest
 from support.blob_model import blob_image
-from support.datasets import FULL_STATE, NOON_NS, make, snapshot, varied_records
+from support.datasets import FULL_STATE, NOON_NS, imported, make, snapshot, varied_records
 from support.labelled_blobs import command  # noqa: F401
 from support.scoring import detected
 
@@ -225,3 +225,15 @@ def test_what_cannot_be_done_safely_writes_nothing(
     with pytest.raises(UavExpertsError, match=complaint):
         anonymise(dataset, tmp_path / destination, detector, classes)
     assert snapshot(tmp_path) == before
+
+
+def test_real_dji_photos_lose_their_tags_thumbnails_and_radiometric_data(
+    shared_data, tmp_path, detector, monkeypatch
+):
+    monkeypatch.setattr(covering, "search", lambda *_, upright: np.empty((0, 4)))
+    dataset, _ = imported(shared_data / "dji-photos", tmp_path / "d")
+    anonymise(dataset, tmp_path / "out", detector, ["person"])
+    before, after = (b"".join(snapshot(tmp_path / name).values()) for name in ("d", "out"))
+    for mark in (b"Exif\0", b"drone-dji", b"latitude_deg"):
+        assert mark in before and mark not in after
+    assert before.count(b"\xff\xd8\xff") > after.count(b"\xff\xd8\xff") == len(dataset.records)

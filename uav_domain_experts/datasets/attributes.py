@@ -37,9 +37,9 @@ def attach_table(dataset: Dataset, path: Path, new_class: str | None = None) -> 
     classes, changed = ClassList(dataset.class_names), []
     for record, rows in by_frame.items():
         if record.labels is None and new_class:
-            labels, spare = _drawn(rows, new_class, classes), []
-        else:
-            labels, spare = _joined(record.labels or Labels.of(), rows)
+            changed.append(replace(record, labels=_drawn(rows, new_class, classes)))
+            continue
+        labels, spare = _joined(record.labels or Labels.of(), rows)
         unmatched += spare
         if len(spare) < len(rows):
             changed.append(replace(record, labels=labels))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from uav_domain_experts.core.errors import SourceError
-from uav_domain_experts.datasets.formats.drawn import Box
 from uav_domain_experts.datasets.labels import Attribute
+from uav_domain_experts.datasets.schema import Box
 from uav_domain_experts.sources.csv_columns import DEGREES, FILES, METRES, factor, standardised
 from uav_domain_experts.sources.tables import Column, Row, Table, read_table
 

@@ -80,7 +80,7 @@ class Report:
         axes = self.assessment.criteria.axes if self.assessment else ()
         flights = self.flights or {result.run.name: _as_flown(result) for result in results}
         by_set = {each.title: each.assessment.results for each in self.sets} or {"": results}
-        assessments = [each.assessment for each in self.sets] or [self.assessment]
+        assessments = [self.assessment, *(each.assessment for each in self.sets[1:])]
         with charts.chart_style():
             curves = [(name, each, charts.attribute_charts(each)) for name, each in by_set.items()]
             accuracy = {result.run.name: self._accuracy(result, axes) for result in results}
