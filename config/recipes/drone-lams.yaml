@@ -8,5 +8,11 @@ camera: {kind: colour}
 data: {memory_mb: 16384}
 model: {family: retinaface, variant: mobilenet-0.25, input_size: [1920, 1088], conditioned: false}
 augmentation: {crop_px: 640}
-schedule: {steps: 12500, batch: 64, patience: 10}
+schedule:
+  optimiser: sgd
+  steps: 12500
+  batch: 64
+  learning_rate: 0.01
+  weight_decay: 0.0005
+  patience: 10
 experts: {split: pitch@backbone}

@@ -23,10 +23,11 @@ augmentation:
   tone: 0.7
   near_object_share: 0.8
   class_balance: 0.5
+  spliced_share: 0.35
   missing_telemetry_share: 0.15
 schedule: {steps: 2600, batch: 16, learning_rate: 0.0012, checks: 1}
 experts:
   split: altitude@backbone
   edges: {altitude: [85, 115]}
   schedule: {steps: 250, learning_rate: 0.00015, checks: 1}
-refit: {steps: 10000, learning_rate: 0.001}
+refit: {steps: 8000, learning_rate: 0.001}

@@ -73,6 +73,18 @@ def test_boxes_follow_the_pixels(tmp_path, pitch_deg, scale):
     assert cut > 0, "a box that is mostly cut off is neither taught nor called background"
 
 
+def test_in_spliced_crops_the_boxes_cover_the_object_and_nothing_else(tmp_path):
+    pool = pool_of(tmp_path, [slab(FlightState(60, 90))], (128, 128), spliced_share=0.8, **ZOOMING)
+    crops = pool.crops(0, 200, EVERYWHERE)
+    labelled = crops.is_object | crops.is_ignored
+    for image, boxes, real in zip(pictures(pool, crops), crops.xyxy, labelled, strict=True):
+        covered = np.zeros_like(image, bool)
+        for left, top, right, bottom in boxes[real].round().long().tolist():
+            covered[top:bottom, left:right] = True
+        assert (covered != (image > 127)).sum() < 60
+    assert crops.is_object.all(dim=1).sum() > 5, "some show the object on both sides of the line"
+
+
 def test_zoom_changes_the_altitude_as_it_changes_the_scale(tmp_path):
     pool = pool_of(tmp_path, [slab(FlightState(60, 45, True))], (128, 96), **ZOOMING, **TRUTHFUL)
     crops = pool.crops(0, 200, EVERYWHERE)

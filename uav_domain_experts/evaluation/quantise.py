@@ -22,6 +22,7 @@ from uav_domain_experts.inference.backends.choice import open_backend
 from uav_domain_experts.inference.bundle import Bundle
 from uav_domain_experts.inference.detector import Detector
 from uav_domain_experts.inference.quantising.graphs import quantised_graphs
+from uav_domain_experts.inference.reference import write_with_reference
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,8 @@ def quantise(
         names = {file: f"int8/{file}" for file in graphs}
         files = {name: bundle.read(name) for name in _without_int8(bundle)}
         files |= {names[file]: content for file, content in graphs.items()}
-        made = Bundle.write(path, bundle.manifest.model_copy(update={"int8": names}), files)
+        manifest = bundle.manifest.model_copy(update={"int8": names})
+        made = write_with_reference(path, manifest, files)
         quick = Detector(made, precision="int8", scaling="whole", backend=backend)
         agreement = _agreement(exact, quick, dataset, progress(trial, "Comparing"))
         if agreement < _LEAST_AGREEMENT:

@@ -13,6 +13,7 @@ from uav_domain_experts.evaluation.metrics import score_slice
 from uav_domain_experts.evaluation.thresholds import Curve
 from uav_domain_experts.inference.bundle import Bundle
 from uav_domain_experts.inference.manifest import Accuracy, Expert, Manifest, Weights
+from uav_domain_experts.inference.reference import write_with_reference
 from uav_domain_experts.training import processes
 from uav_domain_experts.training.examples import Example
 from uav_domain_experts.training.export import export_files
@@ -74,7 +75,7 @@ def write_bundle(run: Run, trained: Trained, path: Path, refitted: Trained | Non
             hash_images(run.reader.dataset, records, run.progress).values()
         )
         files = export_files(manifest, trained.networks, run.shared_stages, seen, run.progress)
-        return Bundle.write(path, manifest, files)
+        return write_with_reference(path, manifest, files)
 
     return processes.led(write)
 

@@ -50,6 +50,22 @@ class Crops(NamedTuple):
         return Targets(self.xyxy, self.class_ids, self.is_object, self.is_ignored)
 
 
+class _Piece(NamedTuple):
+    """From `low` to `high`, a crop shows its frame as if the crop's middle were at `centre`."""
+
+    centre: NDArray[np.float64]
+    low: NDArray[np.float64]
+    high: NDArray[np.float64]
+
+    def placed(
+        self, boxes: NDArray[np.float64], scale: NDArray[np.float64], side: int
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """The corners of the boxes in the crop, whole and cut to this piece."""
+        centre, low, high, scale = (each[:, None, None] for each in (*self, scale))
+        corners = np.sort((boxes - centre) * scale + side / 2, axis=2)
+        return corners, corners.clip(low, high)
+
+
 class CropPlanner:
     """Draws crops of `examples`, with every frame's labels padded to `box_count` rows."""
 
@@ -88,14 +104,23 @@ class CropPlanner:
         scale *= np.where(np.stack([mirror, overturn & straight_down], axis=1), -1, 1)
         transposed = transpose & straight_down
 
-        along = centre[..., None] + (np.arange(side) + 0.5 - side / 2) / scale[..., None] - 0.5
-        corners = self._xyxy[frames].reshape(count, -1, 2, 2) - centre[:, None, None]
-        corners = np.sort(corners * scale[:, None, None] + side / 2, axis=2)
-        corners[transposed] = corners[transposed, ..., ::-1]
-        visible = corners.clip(0, side)
+        pieces = [_Piece(centre, np.zeros((count, 2)), np.full((count, 2), float(side)))]
+        if self._settings.spliced_share:
+            pieces = self._spliced(pieces[0], frames, side / abs(scale), random)
+        pixels = np.arange(side) + 0.5
+        first, last = pieces[0], pieces[-1]
+        middles = np.where(
+            pixels < first.high[..., None], *(p.centre[..., None] for p in (first, last))
+        )
+        along = middles + (pixels - side / 2) / scale[..., None] - 0.5
+        boxes = self._xyxy[frames].reshape(count, -1, 2, 2)
+        placed = [piece.placed(boxes, scale, side) for piece in pieces]
+        corners, visible = (np.concatenate(each, axis=1) for each in zip(*placed, strict=True))
+        visible[transposed] = visible[transposed, ..., ::-1]
         sides, whole_sides = (box[:, :, 1] - box[:, :, 0] for box in (visible, corners))
         mostly_seen = sides.prod(axis=2) >= _MIN_VISIBLE_SHARE * whole_sides.prod(axis=2)
-        is_object = self._is_object[frames] & mostly_seen & (sides.min(axis=2) >= _MIN_SIDE_PX)
+        is_object = np.tile(self._is_object[frames], len(pieces))
+        is_object &= mostly_seen & (sides.min(axis=2) >= _MIN_SIDE_PX)
         return Crops(
             frames=torch.from_numpy(frames),
             xs=_floats(along[:, 0]),
@@ -106,10 +131,30 @@ class CropPlanner:
             flight=_floats(np.nan_to_num(told, nan=UNKNOWN)),
             true_flight=_floats(np.nan_to_num(truth, nan=UNKNOWN)),
             xyxy=_floats(visible.reshape(count, -1, 4)),
-            class_ids=torch.from_numpy(self._class_ids[frames]),
+            class_ids=torch.from_numpy(np.tile(self._class_ids[frames], len(pieces))),
             is_object=torch.from_numpy(is_object),
             is_ignored=torch.from_numpy(~is_object & (sides.min(axis=2) > 0)),
         )
+
+    def _spliced(
+        self,
+        whole: _Piece,
+        frames: NDArray[np.int64],
+        extent: NDArray[np.float64],
+        random: np.random.Generator,
+    ) -> list[_Piece]:
+        """Past a line, some crops go on elsewhere in their frame, which cuts objects in two."""
+        count = len(frames)
+        chosen = random.random((count, 1)) < self._settings.spliced_share
+        across = np.eye(2, dtype=bool)[random.integers(2, size=count)]
+        line = np.where(
+            chosen, np.round(whole.high * random.uniform(0.2, 0.8, (count, 1))), whole.high
+        )
+        elsewhere = np.where(across, self._draw_centres(frames, extent, random), whole.centre)
+        return [
+            whole._replace(high=np.where(across, line, whole.high)),
+            _Piece(elsewhere, np.where(across, line, whole.low), whole.high),
+        ]
 
     def _draw_views(
         self, count: int, domain: Domain, random: np.random.Generator

@@ -14,10 +14,7 @@ from uav_domain_experts.core.progress import Progress, quietly
 from uav_domain_experts.core.tensors import UNKNOWN
 from uav_domain_experts.inference.manifest import Manifest
 from uav_domain_experts.networks.base import Network
-
-EXPERT_PREFIX = "experts/"
-SEEN_FRAMES = "seen_frames"
-"""Among a bundle's weights: the perceptual hash of every frame that they were trained on."""
+from uav_domain_experts.networks.weights import EXPERT_PREFIX, SEEN_FRAMES
 
 _OPSET = 18
 

@@ -20,8 +20,8 @@ from uav_domain_experts.inference.bundle import Bundle
 from uav_domain_experts.inference.manifest import Manifest, TrainingCamera, Weights
 from uav_domain_experts.networks.base import Network
 from uav_domain_experts.networks.families import build_network
+from uav_domain_experts.networks.weights import SEEN_FRAMES, shared_tensors
 from uav_domain_experts.training import telemetry
-from uav_domain_experts.training.export import EXPERT_PREFIX, SEEN_FRAMES
 from uav_domain_experts.training.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -48,10 +48,8 @@ class Parent:
         )
         try:
             state = safetensors.torch.load(bundle.read(weights.file))
-            seen = state.pop(SEEN_FRAMES, torch.empty(0, dtype=torch.int64))
-            network.load_state_dict(
-                {key: value for key, value in state.items() if not key.startswith(EXPERT_PREFIX)}
-            )
+            seen = state.get(SEEN_FRAMES, torch.empty(0, dtype=torch.int64))
+            network.load_state_dict(shared_tensors(state))
         except (safetensors.SafetensorError, RuntimeError) as error:
             raise TrainingError(f"cannot load {bundle.path / weights.file}: {error}") from error
         hashes = frozenset(seen.numpy().astype(np.uint64).ravel().tolist())

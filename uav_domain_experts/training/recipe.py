@@ -70,6 +70,7 @@ class Augmentation(Section):
     class_balance: Fraction = 1 / 3
     tone: float = Field(default=1.0, ge=0, le=2)
     inverted_share: Fraction = 0.0
+    spliced_share: Fraction = 0.0
     telemetry_noise: float = Field(default=1.0, ge=0, le=5)
     missing_telemetry_share: Fraction = 0.12
     wrong_telemetry_share: Fraction = 0.03
@@ -87,12 +88,20 @@ class Schedule(Section):
     `batch` counts the crops of all processes together. The rate defaults to the family's own.
     """
 
+    optimiser: Literal["adamw", "sgd"] = "adamw"
     steps: PositiveInt = 20000
     batch: int = Field(default=64, ge=2)
     learning_rate: PositiveFloat | None = None
     weight_decay: float = Field(default=0.05, ge=0)
     checks: PositiveInt = 10
     patience: PositiveInt = 5
+
+    @model_validator(mode="after")
+    def _check_sgd(self) -> "Schedule":
+        given = self.learning_rate and "weight_decay" in self.model_fields_set
+        if self.optimiser == "sgd" and not given:
+            raise ValueError("sgd needs its own learning_rate and weight_decay")
+        return self
 
 
 class ExpertSchedule(Section):

@@ -23,6 +23,7 @@ _FINAL_RATE_SHARE = 0.01
 _AVERAGED_SHARE = 0.04
 _MAX_GRADIENT_NORM = 10.0
 _STEPS_BEFORE_CAPTURE = 3
+_MOMENTUM = 0.9
 
 
 class _Objective(nn.Module):
@@ -67,12 +68,13 @@ class Stepper:
             {"params": [p for p in trained if p.ndim > 1]},
             {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
         ]
-        self._optimiser = torch.optim.AdamW(
-            groups,
-            lr=self.rate,
-            weight_decay=schedule.weight_decay,
-            fused=True,
-            capturable=on_gpu,
+        decay = schedule.weight_decay
+        self._optimiser = (
+            torch.optim.SGD(groups, self.rate, _MOMENTUM, weight_decay=decay, fused=True)
+            if schedule.optimiser == "sgd"
+            else torch.optim.AdamW(
+                groups, self.rate, weight_decay=decay, fused=True, capturable=self._captures
+            )
         )
         self._trained = [p for group in self._optimiser.param_groups for p in group["params"]]
         self._live, self._means = (
