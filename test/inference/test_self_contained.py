@@ -46,6 +46,14 @@ def test_the_word_alone_is_no_reason_to_refuse():
     assert not is_self_contained(model.SerializeToString()[:-3])
 
 
+def test_a_compiled_engine_is_neither_imported_nor_flown(tmp_path):
+    model = square_finder()
+    model.graph.node.append(helper.make_node("EPContext", [], ["x"], ep_cache_context="a.engine"))
+    assert not is_self_contained(model.SerializeToString())
+    with pytest.raises(ModelError, match="compiled engine"):
+        import_models([saved(model, tmp_path / "a.onnx")], tmp_path / "out")
+
+
 @given(st.binary(max_size=40), st.binary(max_size=40))
 def test_damaged_bytes_get_an_answer(before, after):
     assert is_self_contained(before + b"location" + after) in (False, True)

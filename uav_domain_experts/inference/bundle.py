@@ -71,8 +71,8 @@ class Bundle:
         is_graph = name in (*self.manifest.graphs, *self.manifest.int8.values())
         if is_graph and not is_self_contained(content):
             raise ModelError(
-                f"{self.path / name} is damaged or keeps tensors in other files, which a bundle's "
-                "graphs may not do: `uav-experts model import` takes them in"
+                f"{self.path / name} is damaged, holds a compiled engine or keeps tensors in other "
+                "files: make the bundle from a plain export with `uav-experts model import`"
             )
         return content
 

@@ -1,12 +1,14 @@
 """Whether an ONNX graph holds all its tensors. A runtime would open any file that one names.
 
+It would also run the compiled engine in an EPContext node, so a graph with one does not count.
 The flight install has no `onnx` package, so this walks the protobuf encoding itself.
 """
 
 from collections.abc import Iterator
 
 _LOCATION = b"location"
-_EXTERNAL_DATA_FIELD = 13
+_COMPILED = b"EPContext"
+_OP_TYPE_FIELD, _EXTERNAL_DATA_FIELD = 4, 13
 _VARINT, _NESTED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}
 
@@ -25,7 +27,7 @@ _PARTS = {
 
 def is_self_contained(onnx: bytes) -> bool:
     """False also where the bytes are too damaged to tell."""
-    if _LOCATION not in onnx:
+    if _LOCATION not in onnx and _COMPILED not in onnx:
         return True
     pending = [("model", memoryview(onnx))]
     try:
@@ -33,6 +35,8 @@ def is_self_contained(onnx: bytes) -> bool:
             kind, message = pending.pop()
             for number, content in nested_fields(message):
                 if kind == "tensor" and number == _EXTERNAL_DATA_FIELD:
+                    return False
+                if kind == "node" and number == _OP_TYPE_FIELD and content == _COMPILED:
                     return False
                 if number in _PARTS[kind]:
                     pending.append((_PARTS[kind][number], content))

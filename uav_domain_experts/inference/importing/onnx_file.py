@@ -11,6 +11,7 @@ from onnx.external_data_helper import load_external_data_for_tensor, uses_extern
 from uav_domain_experts.core.errors import ModelError
 from uav_domain_experts.core.files import is_inside
 from uav_domain_experts.inference.bundle import MAX_FILE_BYTES
+from uav_domain_experts.inference.self_contained import is_self_contained
 
 
 def read_onnx(path: Path) -> onnx.ModelProto:
@@ -28,6 +29,8 @@ def read_onnx(path: Path) -> onnx.ModelProto:
             "`yolo export model=best.pt format=onnx`"
         )
     _take_in(path, list(_tensors(model)))
+    if not is_self_contained(model.SerializeToString()):
+        raise ModelError(f"{path} holds a compiled engine, which is code: import a plain export")
     return onnx.inliner.inline_local_functions(model) if model.functions else model
 
 
