@@ -86,7 +86,7 @@ def test_a_frame_larger_than_the_nodes_shared_memory_goes_in_and_out(peer, blob_
     assert int(re.search(r"RssShmem:\s*(\d+)", status)[1]) << 10 < 2 * memory.SMALL_SEGMENT_BYTES
 
     pictures = peer.listen("debug_image", RAW_IMAGE, 1)
-    image = np.kron(blob_image((3, 2)), np.ones((5, 5), np.uint8))[..., None].repeat(3, axis=2)
+    image = np.kron(blob_image((3, 2)), np.ones((3, 3), np.uint8))[..., None].repeat(3, axis=2)
     assert image.nbytes > memory.SMALL_SEGMENT_BYTES
     peer.wait_for(lambda: rig.detect(image).detections and pictures, "a debug image")
     assert len(pictures[0].data) == image.nbytes

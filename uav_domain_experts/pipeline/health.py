@@ -4,6 +4,7 @@ import statistics
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 from uav_domain_experts.core.errors import ImageError, UavExpertsError, WrongCameraError
 from uav_domain_experts.inference.decode import MAX_DETECTIONS
@@ -57,6 +58,9 @@ class Health:
         self._begun_at = self._clock()
 
     def processed(self, result: FrameResult, latency_ms: float) -> None:
+        """The result is kept without its pixels, which would be one more frame in memory."""
+        frame = replace(result.frame, image=result.frame.image[:0].copy(), reduction=None)
+        result = replace(result, frame=frame, tracked=None)
         with self._lock:
             self._processed += 1
             self._latencies_ms.append(latency_ms)

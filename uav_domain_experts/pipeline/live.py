@@ -174,17 +174,20 @@ class LiveDetection:
 
     def _work(self) -> None:
         for frame in self._frames:
-            detector = self.pipeline.detector = self.detector
             self._health.begin()
             started = time.perf_counter()
             try:
-                result = self.pipeline.process(frame.message, frame.arrival_ns, frame.decoded)
-                with self._handing_on:
-                    if not self._closed:
-                        self._hand_on(result, detector, frame)
+                self._process(frame)
             except Exception as error:  # Whatever one frame does, the next gets its turn.
                 self._health.skipped(error)
             self._frame_s = time.perf_counter() - started
+
+    def _process(self, frame: _Arrival) -> None:
+        detector = self.pipeline.detector = self.detector
+        result = self.pipeline.process(frame.message, frame.arrival_ns, frame.decoded)
+        with self._handing_on:
+            if not self._closed:
+                self._hand_on(result, detector, frame)
 
     def _hand_on(self, result: FrameResult, detector: Detector, frame: _Arrival) -> None:
         with self._mapping():

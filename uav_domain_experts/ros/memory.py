@@ -16,8 +16,8 @@ from uav_domain_experts.ros.environment import (
     PROFILE_VARIABLE,
 )
 
-SMALL_SEGMENT_BYTES = 16 << 20
-"""Room for two debug images at 1080p."""
+SMALL_SEGMENT_BYTES = 8 << 20
+"""Room for a debug image at 1080p. A larger one passes through in pieces."""
 
 _MALLOC = {**MALLOC, "MALLOC_ARENA_MAX": 2}
 """With an arena for each thread, each would keep frames' worth of free memory to itself."""

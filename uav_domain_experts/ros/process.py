@@ -90,7 +90,6 @@ def in_background(node: Node, work: Callable[[], T], what: str) -> T:
         if _received_signals:
             raise UavExpertsError(f"told to stop while {what}")
         node.executor.spin_messages(_WORK_POLL_S)
-    memory.release_unused()
     return result.result()
 
 
