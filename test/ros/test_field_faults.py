@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from support.autopilot import Mavros
@@ -164,6 +165,8 @@ def test_a_signal_waits_for_neither_a_hung_backend_nor_a_loading_model(peer, blo
     rig = Rig(peer, blob_bundle, script=FAULTY_DETECTOR).start_camera()
     rig.detect()
     rig.send(serialise=asking_to("hang"))
+    mapped = Path(f"/proc/{rig.node.process.pid}/maps").read_text()
+    segments = set(map(Path, re.findall(r"/dev/shm/fastrtps_[0-9a-f]{16}$", mapped, re.MULTILINE)))
 
     def interrupt():
         if "Holding" in rig.node.log:
@@ -174,6 +177,7 @@ def test_a_signal_waits_for_neither_a_hung_backend_nor_a_loading_model(peer, blo
         assert not rig.set("model", str(held_bundle(tmp_path))).successful
     assert (rig.node.process.wait(60), "Traceback" in rig.node.log) == (0, False)
     assert "Frames: 1 processed, 1 dropped, 0 skipped" in rig.node.log
+    assert not (segments and all(each.exists() for each in segments)), "its own must be freed"
 
 
 @pytest.mark.parametrize("name", ["detector_node", "recorder_node"])

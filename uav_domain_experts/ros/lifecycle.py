@@ -22,6 +22,11 @@ class ManagedNode(LifecycleNode):
             if transition() != TransitionCallbackReturn.SUCCESS:
                 raise UavExpertsError(f"{self.get_name()} could not start")
 
+    def destroy_node(self) -> None:
+        """rclpy leaves the state machine to Python's exit, and with it DDS's shared memory."""
+        super().destroy_node()
+        self._state_machine.destroy_when_not_in_use()
+
     def attempt(self, step: Callable[[], None]) -> TransitionCallbackReturn:
         """Run a transition's work. rclpy would swallow its exception without a word."""
         try:
