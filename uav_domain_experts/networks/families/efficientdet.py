@@ -21,7 +21,7 @@ _MAX_LOG_GROWTH = 5.0
 _BACKGROUND, _IGNORED = -1, -2
 
 
-@functools.lru_cache(maxsize=4)
+@functools.cache  # Never evicted: a CUDA graph in flight keeps their address.
 def _anchors(height: int, width: int, device: torch.device) -> Anchors:
     levels = _CONFIG.min_level, _CONFIG.max_level
     shapes = _CONFIG.num_scales, _CONFIG.aspect_ratios, _ANCHOR_STRIDES
