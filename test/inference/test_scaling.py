@@ -122,7 +122,7 @@ def test_each_pass_is_told_the_altitude_of_its_own_scale(detector, monkeypatch):
 
     monkeypatch.setattr(Passes, "run", spy)
     detector.detect(large_blob_image((1280, 512)), FlightState(70), focal_px=FOCAL_PX)
-    assert told == [(140, "generalist"), *[(70, "under80m")] * 3]
+    assert told == [*[(70, "under80m")] * 3, (140, "generalist")]
 
 
 @pytest.mark.parametrize("fit", ["corner", "centre", "stretch"])

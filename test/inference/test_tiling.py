@@ -46,7 +46,7 @@ def answering(*answers):
 
 
 def detect(image, model=look, overview=NOTHING, threshold=0.5):
-    return detect_in_tiles(image, GRID, threshold, model, overview)
+    return detect_in_tiles(image, GRID, model, answering(overview), threshold, sure=0.5)
 
 
 @st.composite
@@ -107,9 +107,15 @@ def test_a_weak_piece_completes_a_box_whatever_the_threshold(score, right, thres
 def test_the_overview_supplies_what_is_too_large_for_tiles_and_replaces_its_pieces():
     piece, inside = [100, 20, 160, 60], [60, 70, 70, 80]
     whole, too_small_to_trust = [50, 10, 350, 250], [10, 270, 30, 290]
-    overview = boxes([whole, too_small_to_trust], [0.9, 0.9])
-    found = detect(scene(), answering(boxes([piece, inside], [0.7, 0.6])), overview)
+    overview = boxes([whole, too_small_to_trust], [0.85, 0.6])
+    found = detect(scene(), answering(boxes([piece, inside], [0.8, 0.75])), overview)
     assert found.xyxy.tolist() == [whole, inside]
+
+
+def test_an_overview_that_is_surer_than_the_tiles_is_kept_whole_and_so_are_they():
+    from_tile, from_overview = [60, 70, 70, 80], [10, 270, 30, 290]
+    found = detect(scene(), answering(boxes(from_tile, [0.6])), boxes(from_overview, [0.9]))
+    assert found.xyxy.tolist() == [from_overview, from_tile]
 
 
 @pytest.mark.parametrize("score", [0.5, 0.99])

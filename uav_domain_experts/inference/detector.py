@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -181,22 +182,15 @@ class Detector:
         self, image: Image, grid: Grid, expert: str, view: FlightState, from_afar: FlightState
     ) -> Detections:
         """The expert is for the scale of the tiles, so the generalist takes the overview."""
-        spec, threshold, invert = self.bundle.manifest.image, self.threshold, self.black_hot
+        manifest, invert = self.bundle.manifest, self.black_hot
 
-        def look(part: Image, least: float) -> Detections:
-            placement = Placement.of(part.shape, spec)
-            return self._passes.run(part, placement, view, expert, least, invert=invert)
+        def run(head: str, told: FlightState, part: Image, least: float) -> Detections:
+            placement = Placement.of(part.shape, manifest.image)
+            return self._passes.run(part, placement, told, head, least, invert=invert)
 
-        scaled = preprocess.resized(image, grid.size, spec)
-        overview = self._passes.run(
-            scaled,
-            Placement.of(scaled.shape, spec),
-            from_afar,
-            GENERALIST,
-            threshold,
-            invert=invert,
-        )
-        found = detect_in_tiles(scaled, grid, threshold, look, overview)
+        scaled = preprocess.resized(image, grid.size, manifest.image)
+        look, survey = partial(run, expert, view), partial(run, GENERALIST, from_afar)
+        found = detect_in_tiles(scaled, grid, look, survey, self.threshold, manifest.threshold)
         size = (image.shape[1], image.shape[0])
         placement = Placement(size, grid.size, grid.size[0] / size[0], grid.size)
         return replace(found, xyxy=placement.to_source(found.xyxy))

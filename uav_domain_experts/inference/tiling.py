@@ -68,14 +68,15 @@ def _spans(length: int, side: int, overlap: int) -> tuple[Span, ...]:
 
 
 def detect_in_tiles(
-    image: Image, grid: Grid, threshold: float, look: Look, overview: Detections
+    image: Image, grid: Grid, look: Look, survey: Look, threshold: float, sure: float
 ) -> Detections:
-    """The objects in an image of the grid's size, best first.
+    """The objects in an image of the grid's size that score at least `threshold`, best first.
 
-    `overview` is what was found in the whole image, shrunk to one tile. It supplies the objects
-    that are too large to be recognised in pieces.
+    `look` gets each tile. `survey` gets the whole image, and gives an overview of it at the size of
+    one tile. From the score `sure` on, a box is likely to be right.
     """
-    least = min(threshold, max(threshold * _PIECE_SCORE_SHARE, _NOISE_SCORE))
+    kept_from = min(threshold, sure)
+    least = min(kept_from, max(kept_from * _PIECE_SCORE_SHARE, _NOISE_SCORE))
 
     def look_at(column: Span, row: Span) -> Detections:
         found = look(image[slice(*row), slice(*column)], least)
@@ -86,7 +87,14 @@ def detect_in_tiles(
         for row in grid.rows
     ]
     found = _join_all(strips, grid.rows, _Y, grid.overlap)
-    found = _with_overview(found.select(found.scores >= threshold), overview, grid)
+    found = found.select(found.scores >= kept_from)
+    overview = survey(image, kept_from)
+    # An overview that is surer than the tiles shows that they enlarge too much, as when the
+    # telemetry is wrong. Then its small objects count too.
+    if _sureness(overview, sure) <= _sureness(found, sure):
+        overview = _too_large_for_tiles(overview, grid)
+    found = _with_overview(found, overview, grid)
+    found = found.select(found.scores >= threshold)
     best = found.select(np.argsort(-found.scores, kind="stable")[:MAX_TILED_DETECTIONS])
     return replace(best, capped=found.capped or len(found) > len(best))
 
@@ -146,22 +154,29 @@ def _same_objects(found: Detections, axis: int, shared: Span) -> NDArray[np.bool
     return agreement > np.where(same_class, _SAME_OBJECT, _SAME_OBJECT_OF_OTHER_CLASS)
 
 
-def _with_overview(found: Detections, overview: Detections, grid: Grid) -> Detections:
-    """Of a box that both have, the better stays. Pieces give way to the whole."""
+def _sureness(found: Detections, sure: float) -> float:
+    return float(np.maximum(found.scores - sure, 0).sum())
+
+
+def _too_large_for_tiles(overview: Detections, grid: Grid) -> Detections:
     shrunk_by = max(grid.size[_X] / grid.columns[0][1], grid.size[_Y] / grid.rows[0][1])
     sides = (overview.xyxy[:, 2:] - overview.xyxy[:, :2]).max(axis=1)
-    large = overview.select(sides >= max(grid.overlap, _CLEAR_IN_OVERVIEW_PX * shrunk_by))
-    common = _common_lengths(large.xyxy[:, _X::2], found.xyxy[:, _X::2])
-    common *= _common_lengths(large.xyxy[:, _Y::2], found.xyxy[:, _Y::2])
+    return overview.select(sides >= max(grid.overlap, _CLEAR_IN_OVERVIEW_PX * shrunk_by))
+
+
+def _with_overview(found: Detections, overview: Detections, grid: Grid) -> Detections:
+    """Of a box that both have, the better stays. Pieces give way to the whole."""
+    common = _common_lengths(overview.xyxy[:, _X::2], found.xyxy[:, _X::2])
+    common *= _common_lengths(overview.xyxy[:, _Y::2], found.xyxy[:, _Y::2])
     areas = _areas(found.xyxy)
-    overlap = _ratio(common, _areas(large.xyxy)[:, None] + areas - common)
-    same_class = large.class_ids[:, None] == found.class_ids
+    overlap = _ratio(common, _areas(overview.xyxy)[:, None] + areas - common)
+    same_class = overview.class_ids[:, None] == found.class_ids
     same = overlap > np.where(same_class, _SAME_OBJECT, _SAME_OBJECT_OF_OTHER_CLASS)
     piece = same_class & (common > _INSIDE * areas) & _ends_at_a_seam(found.xyxy, grid)
-    better = large.scores[:, None] > found.scores
+    better = overview.scores[:, None] > found.scores
     stays = ~(same & ~better).any(axis=1)
     gives_way = ((same | piece) & better)[stays].any(axis=0)
-    return _together(found.select(~gives_way), large.select(stays))
+    return _together(found.select(~gives_way), overview.select(stays))
 
 
 def _ends_at_a_seam(xyxy: Boxes, grid: Grid) -> NDArray[np.bool_]:
