@@ -174,7 +174,7 @@ def _with_overview(found: Detections, overview: Detections, grid: Grid) -> Detec
     same = overlap > np.where(same_class, _SAME_OBJECT, _SAME_OBJECT_OF_OTHER_CLASS)
     piece = same_class & (common > _INSIDE * areas) & _ends_at_a_seam(found.xyxy, grid)
     better = overview.scores[:, None] > found.scores
-    stays = ~(same & ~better).any(axis=1)
+    stays = np.flatnonzero(~(same & ~better).any(axis=1))
     gives_way = ((same | piece) & better)[stays].any(axis=0)
     return _together(found.select(~gives_way), overview.select(stays))
 
