@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import PIL.Image
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from support.images import compressed_message, difference, file_bytes, picture, raw_message
 
@@ -210,6 +210,7 @@ def test_a_file_gives_its_format_and_size_before_it_is_decoded(suffix):
 
 @given(st.integers(1, 9), st.integers(1, 9), st.sampled_from([(), (3,)]), st.sampled_from("BH"))
 def test_our_png_is_lossless_and_passes_another_library_s_checks(height, width, channels, dtype):
+    assume(height * width > 1)  # OpenCV 4.5.4 takes no colour image of one pixel.
     shape = (height, 2 * width, *channels)
     image = np.random.default_rng(0).integers(0, 2**16, shape).astype(dtype)[:, ::2]
     encoded = encode_image(image, lossless=True)

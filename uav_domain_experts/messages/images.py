@@ -190,6 +190,8 @@ def _decode_raw(message: RawImage) -> Image:
     if encoding in _PLANAR:
         return _convert(message, _planes(message), _PLANAR[encoding])
     channels, sample_bytes, to_bgr = _LAYOUTS[encoding]
+    if channels == 2 and message.width % 2:  # Ubuntu's OpenCV would read past each row of YUV.
+        raise _wrong_size(message)
     image = _rows(message, message.height, message.width * channels * sample_bytes, message.step)
     if sample_bytes == 2:
         # Padded rows need not start on a sample boundary.
@@ -228,5 +230,8 @@ def _convert(message: RawImage, image: Image, code: int) -> Image:
     try:
         return cv2.cvtColor(image, code)
     except cv2.error:
-        size = f"{message.width}x{message.height}"
-        raise ImageError(f"{message.encoding} cannot have the size {size}") from None
+        raise _wrong_size(message) from None
+
+
+def _wrong_size(message: RawImage) -> ImageError:
+    return ImageError(f"{message.encoding} cannot have the size {message.width}x{message.height}")
