@@ -1,11 +1,18 @@
 import json
 import shutil
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
+from support.blob_model import blob_image
+from support.fuzzing import damaged_in_turn
 
-from uav_domain_experts import Detector
+from uav_domain_experts import Detector, FlightState, UavExpertsError
 from uav_domain_experts.core.errors import ModelError
 from uav_domain_experts.inference.bundle import Bundle
+
+VERSION_1 = Path(__file__).with_name("version_1")
+"""Every later release must open it, so it is never made again."""
 
 
 @pytest.fixture
@@ -16,6 +23,29 @@ def folder(blob_bundle, tmp_path):
 def edit(folder, change):
     path = folder / "manifest.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
+
+
+@pytest.mark.parametrize("precision", ["float32", "int8"])
+def test_a_bundle_of_format_version_1_flies(precision):
+    detector = Detector.load(VERSION_1, backend="onnxruntime", precision=precision)
+    assert all(map(detector.bundle.read, detector.bundle.manifest.files))
+    for state, expert, score in (
+        (None, "generalist", 0.6),
+        (FlightState(100, 60, night=True), "from80m+night", 0.9),
+    ):
+        found = detector.detect(blob_image((5, 7)), state)
+        assert (found.expert, found.class_ids.tolist()) == (expert, [0])
+        assert found.xyxy[0].tolist() == pytest.approx([80, 112, 96, 128], abs=0.5)
+        assert found.scores[0] == pytest.approx(score, abs=0.05)
+
+
+def test_a_damaged_manifest_is_refused_or_flies(tmp_path):
+    folder, image = shutil.copytree(VERSION_1, tmp_path / "model"), blob_image((5, 7))
+    for _ in damaged_in_turn([folder / "manifest.json"], 200):
+        with suppress(UavExpertsError):
+            detector = Detector.load(folder, backend="onnxruntime")
+            found = detector.detect(image, FlightState(100, 60), focal_px=2000)
+            assert found.expert in detector.bundle.manifest.heads
 
 
 def test_a_manifest_saved_on_windows_reads_the_same(folder, blob_bundle):

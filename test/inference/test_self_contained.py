@@ -63,7 +63,9 @@ def test_damaged_bytes_get_an_answer(before, after):
 def test_a_bundle_does_not_read_from_the_working_folder(tmp_path, monkeypatch, backend):
     good = import_models([saved(square_finder(), tmp_path / "a.onnx")], tmp_path / "good").bundle
     split = saved(square_finder(), tmp_path / "b.onnx", save_as_external_data=True, location="w")
-    Bundle.write(tmp_path / "bad", good.manifest, {good.manifest.generalist: split.read_bytes()})
+    files = {name: good.read(name) for name in good.manifest.files}
+    files[good.manifest.generalist] = split.read_bytes()
+    Bundle.write(tmp_path / "bad", good.manifest, files)
     monkeypatch.chdir(tmp_path)
     with pytest.raises(ModelError, match="keeps tensors in other files"):
         Detector.load("bad", backend=backend)
