@@ -19,13 +19,14 @@ class DenseDecoder(Section):
     """One map (1, classes + 4, rows, columns), with a cell every `stride` pixels.
 
     A cell holds class logits, then the box's left, top, right and bottom as offsets in pixels from
-    the cell's centre.
+    the cell's centre. With `voting`, a box is averaged with those that it suppresses.
     """
 
     kind: Literal["dense"] = "dense"
     tensor: str = "predictions"
     stride: int = Field(gt=0)
     nms_iou: Fraction = 0.6
+    voting: bool = False
 
 
 class Columns(Section):

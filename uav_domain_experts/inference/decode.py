@@ -1,5 +1,7 @@
 """From a network's output tensors to boxes in the source image."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +17,7 @@ from uav_domain_experts.inference.tables import (
     finite,
     table_candidates,
 )
+from uav_domain_experts.inference.voting import VOTER_SHARE, voted
 
 MAX_DETECTIONS = 500
 """Per pass. Beyond it the best are kept, and the result is marked `capped`."""
@@ -30,8 +33,15 @@ def decode(
     placement: Placement,
 ) -> Detections:
     """The boxes that score at least `threshold`, best first."""
-    found = candidates(outputs, decoder, class_count, threshold, placement.input_size)
-    return finish(found, decoder, placement)
+    least = lowest_score(decoder, threshold)
+    found = candidates(outputs, decoder, class_count, least, placement.input_size)
+    return finish(found, decoder, threshold, placement)
+
+
+def lowest_score(decoder: Decoder, threshold: float) -> float:
+    """Of the candidates that `finish` needs, so that no box depends on the threshold."""
+    votes = isinstance(decoder, DenseDecoder) and decoder.voting
+    return threshold * VOTER_SHARE if votes else threshold
 
 
 def candidates(
@@ -47,9 +57,16 @@ def candidates(
     return table_candidates(outputs, decoder, class_count, threshold, input_size)
 
 
-def finish(found: Detections, decoder: Decoder, placement: Placement) -> Detections:
+def finish(
+    found: Detections, decoder: Decoder, threshold: float, placement: Placement
+) -> Detections:
     """The candidates without their duplicates, in the source image's pixels and best first."""
-    if isinstance(decoder, DenseDecoder | AnchorsDecoder):
+    if isinstance(decoder, DenseDecoder) and decoder.voting:
+        passes = found.scores >= threshold
+        kept = found.select(passes)
+        kept = kept.select(_suppress(kept, decoder.nms_iou))
+        found = replace(kept, xyxy=voted(kept, found), capped=found.capped and bool(passes.all()))
+    elif isinstance(decoder, DenseDecoder | AnchorsDecoder):
         found = found.select(_suppress(found, decoder.nms_iou))
     else:
         found = found.select(np.argsort(-found.scores, kind="stable"))

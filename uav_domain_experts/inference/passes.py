@@ -15,7 +15,7 @@ from uav_domain_experts.inference import preprocess
 from uav_domain_experts.inference.backends.base import blaming
 from uav_domain_experts.inference.backends.choice import open_runner
 from uav_domain_experts.inference.bundle import Bundle
-from uav_domain_experts.inference.decode import finish
+from uav_domain_experts.inference.decode import finish, lowest_score
 from uav_domain_experts.inference.layouts import Size
 from uav_domain_experts.inference.manifest import ImageInput, Manifest
 from uav_domain_experts.inference.preprocess import Placement
@@ -75,11 +75,12 @@ class Passes:
         runner = self._smaller_runners.get(placement.input_size, self.runner)
         planes = preprocess.fit(image, placement, manifest.image, invert=invert)
         flight = preprocess.flight_tensor(view)
+        least = lowest_score(manifest.decoder, threshold)
         with self._lock, blaming(runner.backend, f"run {self._bundle.path}"):
             started = time.perf_counter()
-            found = runner.candidates(planes, flight, head, threshold)
+            found = runner.candidates(planes, flight, head, least)
             answered = time.perf_counter()
-            found = finish(found, manifest.decoder, placement)
+            found = finish(found, manifest.decoder, threshold, placement)
             self.spent = Spent(
                 self.spent.network_s + answered - started,
                 self.spent.boxes_s + time.perf_counter() - answered,

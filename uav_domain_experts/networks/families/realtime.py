@@ -142,7 +142,7 @@ class Realtime(Network):
     teachable = True
     head_inputs = 3
     class_layers = ("head.output.",)
-    decoder: DenseDecoder = DenseDecoder(stride=STRIDE)
+    decoder: DenseDecoder = DenseDecoder(stride=STRIDE, nms_iou=0.5, voting=True)
 
     def __init__(self, variant: str, class_count: int, channels: int, pretrained: bool) -> None:
         super().__init__(variant, class_count, channels, pretrained)
