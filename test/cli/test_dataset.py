@@ -59,6 +59,7 @@ def test_the_whole_round_in_words(tmp_path, cards, blob_bundle):
     assert "Would set aside 1 of 2 frames" in run("dedupe", data, "--dry-run")
     assert "1 held-out frames have a near-duplicate" in run("split", data, "--by", "run")
     assert "2 model-labelled boxes" in run("prelabel", data, work, "--model", blob_bundle)
+    assert "2 of those have not been checked" in run("merge", data, tmp_path / "copy")
     assert "2 frames are untouched" in run("labels", data, work)
     assert "Wrote 2 frames" in run("export", data, tmp_path / "bag", "--format", "rosbag")
 

@@ -26,7 +26,10 @@ def test_the_writer_makes_h264_from_frames_of_any_size_and_depth(tmp_path):
             writer.write(image)
     with av.open(str(tmp_path / "a.mp4")) as file:
         stream = file.streams.video[0]
-        assert (stream.codec.name, float(stream.average_rate)) == ("h264", pytest.approx(29.97))
+        assert (stream.codec_context.name, float(stream.average_rate)) == (
+            "h264",
+            pytest.approx(29.97),
+        )
         assert [(frame.width, frame.height) for frame in file.decode(stream)] == [(48, 34)] * 3
 
 

@@ -131,6 +131,7 @@ def _print_import(report: "ImportReport", destination: Path) -> None:
     print(f"Altitude is known for {report.with_altitude}, and pitch for {report.with_pitch}")
     for count, text in (
         (report.labelled, f"are labelled, with {report.objects} objects"),
+        (report.unchecked, "of those have not been checked by a person"),
         (report.without_image, "have no image; if they are elsewhere, import afresh with --images"),
         (report.already_there, "more were there already"),
         (report.skipped, "could not be read"),

@@ -29,6 +29,7 @@ class ImportReport:
     format: str
     frames: int = 0
     labelled: int = 0
+    unchecked: int = 0
     objects: int = 0
     without_image: int = 0
     with_altitude: int = 0
@@ -76,6 +77,7 @@ class Destination:
             self.joined_flights.add(record.flight)
         report.frames += 1
         report.labelled += record.labels is not None
+        report.unchecked += record.labels is not None and not record.is_checked
         report.objects += record.object_count
         report.without_image += image is None
         report.with_altitude += bool(

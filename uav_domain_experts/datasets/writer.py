@@ -62,7 +62,6 @@ class DatasetWriter:
         self._unsynced_folders: set[Path] = set()
         self._flight_folders: dict[str, str] = {}
         self._failure: BaseException | None = None
-        self.added = 0
 
     def _resume(self, names: tuple[str, ...], category_ids: tuple[int, ...]) -> None:
         found = folder.read_manifest(self.root)
@@ -122,7 +121,6 @@ class DatasetWriter:
         self._lines.append(line)
         self._ids.add(number)
         self._next_id = max(self._next_id, number + 1)
-        self.added += 1
         if len(self._lines) >= _FRAMES_PER_SYNC and not self._all_or_nothing:
             self.sync()
         return stored

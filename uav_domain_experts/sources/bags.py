@@ -84,9 +84,12 @@ class Bag:
         self.path = path.parent if path.name == _METADATA else path
         self.problems = Problems()
         self._files: list[StorageFile] = []
-        with ExitStack() as self._resources:
+        self._resources = ExitStack()
+        try:
             self._open_all(self._paths())
-            self._resources = self._resources.pop_all()
+        except BaseException:
+            self.close()
+            raise
         topics: dict[str, Topic] = {}
         for topic in itertools.chain.from_iterable(file.topics for file in self._files):
             known = topics.get(topic.name, replace(topic, count=0))

@@ -27,8 +27,8 @@ METRES = (
 DEGREES = dict.fromkeys(("", "°", "deg", "degree", "degrees"), 1.0) | dict.fromkeys(
     ("rad", "radian", "radians"), math.degrees(1)
 )
-_SPEEDS = {"mps": 1.0, "m/s": 1.0, "km/h": 1 / 3.6, "kmh": 1 / 3.6, "mph": 0.44704}
-_UNITS = {*SECONDS, *METRES, *DEGREES, *_SPEEDS, "px"}
+SPEEDS = {"mps": 1.0, "m/s": 1.0, "km/h": 1 / 3.6, "kmh": 1 / 3.6, "mph": 0.44704}
+_UNITS = {*SECONDS, *METRES, *DEGREES, *SPEEDS, "px"}
 
 _ABOVE_GROUND = ("height_above_ground", "altitude_agl", "height_agl", "agl")
 _METRES_BY_CONVENTION = ("rel_alt", "relative_altitude")
@@ -91,7 +91,7 @@ def flight_values(table: Table, options: SourceOptions) -> list[Values]:
     for name, dji_name in _VELOCITIES.items():
         column = table.column(name, dji_name)
         if column and (column.unit or column.key == name):
-            scale = factor(table, column, _SPEEDS, f"Call it {name}_mps")
+            scale = factor(table, column, SPEEDS, f"Call it {name}_mps")
             series[f"{name}_mps"] = _numbers(table, column, scale)
     if (column := table.column("focal", "focal_length")) and column.unit == "px":
         series["focal_px"] = [v if v and v > 0 else None for v in _numbers(table, column)]

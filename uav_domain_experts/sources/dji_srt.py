@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from uav_domain_experts.core.errors import SourceError
+from uav_domain_experts.sources.csv_columns import METRES
 from uav_domain_experts.sources.problems import Problems
 from uav_domain_experts.sources.readings import FlightLog, Reading, clock_ns, dji_angles, position
 from uav_domain_experts.sources.text_files import read_text
@@ -20,7 +21,6 @@ _GPS = re.compile(rf"(?:gps|rtk) ?\( ?({_NUMBER}), ?({_NUMBER})(, ?{_NUMBER}m)?[
 _GIMBAL = re.compile(rf"g\.pry ?\(({_NUMBER})°?, ?({_NUMBER})°?, ?({_NUMBER})°?\)")
 _HEIGHTS = ("rel_alt", "barometer", "hb", "h")
 """All above the take-off point. `altitude` and `abs_alt` are above the sea, and are not used."""
-_METRES_PER_FOOT = 0.3048
 
 
 def read_srt(path: Path, settings: TelemetrySettings, problems: Problems) -> FlightLog:
@@ -63,8 +63,7 @@ def _start_ns(cue: str) -> int | None:
 
 def _reading(cue: str) -> Reading:
     numbers = {
-        name: float(number) * (_METRES_PER_FOOT if feet else 1)
-        for name, number, feet in _VALUE.findall(cue)
+        name: float(number) * METRES[feet or "m"] for name, number, feet in _VALUE.findall(cue)
     }
     values: dict[str, Any] = {"local_ns": _local_ns(cue), "focal_35mm": _focal_35mm(cue, numbers)}
     if height := next((name for name in _HEIGHTS if name in numbers), None):

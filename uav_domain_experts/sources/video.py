@@ -23,8 +23,9 @@ class VideoWriter:
             str(Path(path).absolute()), "w", format="mp4", options={"movflags": "faststart"}
         )
         self._stream = self._container.add_stream("libx264", Fraction(fps).limit_denominator(1001))
-        self._stream.pix_fmt = "yuv420p"
-        self._stream.options = {"preset": "veryfast", "crf": "21"}
+        self._codec = self._stream.codec_context
+        self._codec.pix_fmt = "yuv420p"
+        self._codec.options = {"preset": "veryfast", "crf": "21"}
         self._from_array = av.VideoFrame.from_ndarray
         self._size: tuple[int, int] | None = None
         self._closed = False
@@ -39,7 +40,7 @@ class VideoWriter:
         height, width = image.shape[:2]
         if self._size is None:
             self._size = width + width % 2, height + height % 2  # H.264 halves the chroma.
-            self._stream.width, self._stream.height = self._size
+            self._codec.width, self._codec.height = self._size
         image = to_bgr(to_uint8(image))
         if (width, height) != self._size:
             image = cv2.resize(image, self._size, interpolation=cv2.INTER_AREA)

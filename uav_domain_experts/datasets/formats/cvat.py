@@ -27,12 +27,14 @@ from uav_domain_experts.datasets.formats.drawn import (
     ClassList,
     Shape,
     bounds,
+    not_boxes,
     shapes_of,
 )
 from uav_domain_experts.datasets.formats.writing import copy_images, size_of, write_json
 from uav_domain_experts.datasets.schema import Box
 from uav_domain_experts.datasets.store import Dataset, Record
 from uav_domain_experts.sources.text_files import MAX_TEXT_BYTES
+from uav_domain_experts.sources.walking import last_part
 
 ANNOTATIONS_FILE = "annotations.xml"
 
@@ -69,7 +71,7 @@ def read_cvat(source: Path, images: Path | None = None, *, checked: bool = True)
         is_checked = tagged or (checked and CHECKED not in kinds)
         try:
             record = Record(
-                name=name.rpartition("/")[2],
+                name=last_part(name),
                 width=int(image.attrib["width"]),
                 height=int(image.attrib["height"]),
                 flight=labels_root(path).name,
@@ -82,10 +84,7 @@ def read_cvat(source: Path, images: Path | None = None, *, checked: bool = True)
             raise DatasetError(f"{path}, image {name!r}: {error}") from None
         folders = (top / "images" / subset, top / "images", top)
         entries.append(Entry(record, find_image(name, folders, top)))
-    notes = [
-        f"{n} shapes of type {kind} are not boxes, and are left out" for kind, n in skipped.items()
-    ]
-    return LabelledSet(classes.names, entries, notes=notes)
+    return LabelledSet(classes.names, entries, notes=not_boxes(skipped))
 
 
 def _parse(path: Path) -> Element:

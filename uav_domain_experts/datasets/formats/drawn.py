@@ -30,6 +30,13 @@ def bounds(points: Sequence[Sequence[float]]) -> Box:
     return min(xs), min(ys), max(xs), max(ys)
 
 
+def not_boxes(skipped: Mapping[str, int]) -> list[str]:
+    """Notes on the shapes that were left out, from their counts by type."""
+    return [
+        f"{n} shapes of type {kind} are not boxes, and are left out" for kind, n in skipped.items()
+    ]
+
+
 class ClassList:
     """Numbers the labels as they come. `Person` and `person` are one class."""
 

@@ -23,7 +23,14 @@ from uav_domain_experts.datasets.formats.common import (
     split_named,
     validate,
 )
-from uav_domain_experts.datasets.formats.drawn import CHECKED, ClassList, Shape, bounds, shapes_of
+from uav_domain_experts.datasets.formats.drawn import (
+    CHECKED,
+    ClassList,
+    Shape,
+    bounds,
+    not_boxes,
+    shapes_of,
+)
 from uav_domain_experts.datasets.formats.facts import FrameFacts, facts_of
 from uav_domain_experts.datasets.formats.writing import copy_images, write_json
 from uav_domain_experts.datasets.labels import Attribute
@@ -93,10 +100,7 @@ def read_labelme(source: Path, images: Path | None = None, *, checked: bool = Tr
         for path in files_under(source.resolve(), *PHOTO_SUFFIXES)
         if path.parent in folders and path not in used
     )
-    notes = [
-        f"{n} shapes of type {kind} are not boxes, and are left out" for kind, n in skipped.items()
-    ]
-    return LabelledSet(classes.names, entries, notes=notes)
+    return LabelledSet(classes.names, entries, notes=not_boxes(skipped))
 
 
 def _image(file: _File, path: Path, root: Path, images: Path | None) -> Path | bytes | None:

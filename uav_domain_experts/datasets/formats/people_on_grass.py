@@ -15,14 +15,13 @@ from uav_domain_experts.datasets.formats.common import Entry, LabelledSet, files
 from uav_domain_experts.datasets.formats.writing import copy_images, file_names
 from uav_domain_experts.datasets.store import Dataset, Record
 from uav_domain_experts.messages.stamps import NS_PER_S
+from uav_domain_experts.sources.csv_columns import METRES, SPEEDS
 from uav_domain_experts.sources.options import SourceOptions
 from uav_domain_experts.sources.readings import Reading
 from uav_domain_experts.sources.telemetry_csv import TelemetryCsv
 
 META_FILE = "meta.csv"
 
-_FEET = 0.3048
-_MPH = 0.44704
 _BETWEEN_FLIGHTS_NS = 600 * NS_PER_S
 
 
@@ -102,10 +101,10 @@ def _meta_row(record: Record) -> Mapping[str, object]:
         "datetime(utc)": state.utc_ns and _utc(state.utc_ns).isoformat(" "),
         "latitude": state.latitude_deg,
         "longitude": state.longitude_deg,
-        "height_above_takeoff(feet)": scaled(state.altitude_m, _FEET),
-        "xSpeed(mph)": scaled(state.velocity_north_mps, _MPH),
-        "ySpeed(mph)": scaled(state.velocity_east_mps, _MPH),
-        "zSpeed(mph)": scaled(state.velocity_down_mps, _MPH),
+        "height_above_takeoff(feet)": scaled(state.altitude_m, METRES["ft"]),
+        "xSpeed(mph)": scaled(state.velocity_north_mps, SPEEDS["mph"]),
+        "ySpeed(mph)": scaled(state.velocity_east_mps, SPEEDS["mph"]),
+        "zSpeed(mph)": scaled(state.velocity_down_mps, SPEEDS["mph"]),
         "gimbal_heading(degrees)": state.heading_deg,
         "gimbal_pitch(degrees)": scaled(state.pitch_deg, -1),
         "gimbal_roll(degrees)": state.roll_deg,

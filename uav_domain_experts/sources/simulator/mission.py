@@ -112,9 +112,8 @@ class Mission:
     @staticmethod
     def latitude_longitude(north_m: float, east_m: float) -> tuple[float, float]:
         """The world is flat, and laid on the map at the take-off point's scale."""
-        return _HOME_DEG[0] + north_m / _METRES_PER_DEG[0], _HOME_DEG[1] + east_m / _METRES_PER_DEG[
-            1
-        ]
+        north_deg, east_deg = north_m / _METRES_PER_DEG[0], east_m / _METRES_PER_DEG[1]
+        return _HOME_DEG[0] + north_deg, _HOME_DEG[1] + east_deg
 
     def objects(self, index: int) -> Objects:
         """A frame's true objects, without the cost of drawing it."""
