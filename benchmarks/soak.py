@@ -163,9 +163,12 @@ class Soak:
             return
         laps = min(3, len(warm) // 2)
         firsts, lasts = np.median(warm[:laps], axis=0), np.median(warm[-laps:], axis=0)
-        for name, first, last in zip(self.nodes, firsts, lasts, strict=True):
+        for name, first, last, peak in zip(self.nodes, firsts, lasts, warm.max(0), strict=True):
             growth = last / first - 1
-            print(f"After warm-up, the {name}: {first:.1f} to {last:.1f} MiB, {growth:+.1%}")
+            print(
+                f"After warm-up, the {name} went from {first:.1f} to {last:.1f} MiB "
+                f"({growth:+.1%}), and its fullest lap ended with {peak:.1f}"
+            )
             self.check(growth < MOST_GROWTH, f"the {name}'s memory grew")
 
 
