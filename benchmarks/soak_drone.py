@@ -167,7 +167,7 @@ def faults(drone, threshold):
         fault("NaN height", "altitude is unknown", state=state(altitude_m=math.nan)),
         fault("model 10 times slower", "", 2, backend="slow"),
         fault("backend throws", "the device was lost", backend="throw"),
-        Fault("crowd", 1.2, partial(_crowd, peer, threshold), "More objects"),
+        Fault("crowd", 3, partial(_crowd, peer, threshold), "More objects"),
         Fault("subscriber freezes", 3, partial(_frozen_subscriber, peer)),
     ]
 
