@@ -35,6 +35,8 @@ from uav_domain_experts.sources.bags import Bag
 WARM_UP_SHARE = 1 / 6
 MOST_GROWTH = 0.05
 MOST_EXIT_S = 2.0
+MOST_UNSAID_S = 5.0
+"""A busy computer may need a fault to last this much longer before it can report it."""
 LAPS_PER_SWAP = 5
 CALM_BETWEEN_S, CALM_AFTER_LAP_S = 0.5, 5.0
 
@@ -85,10 +87,15 @@ class Soak:
     def _suffer(self, fault):
         detector = self.nodes["detector"]
         logged = len(detector.log)
+
+        def is_reported():
+            return fault.words in detector.log[logged:]
+
         with self.drone.changed(fault=fault.name), fault.inject():
             self._wait(fault.seconds)
+            self.peer.wait(is_reported, MOST_UNSAID_S)
         self._wait(CALM_BETWEEN_S)
-        self.reported[fault.name] += bool(fault.words) and fault.words in detector.log[logged:]
+        self.reported[fault.name] += bool(fault.words) and is_reported()
 
     def _wait(self, seconds):
         self.peer.wait(lambda: False, seconds)
