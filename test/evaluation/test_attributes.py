@@ -7,6 +7,7 @@ import pytest
 from support.labelled_blobs import posed_sets
 from support.scoring import REGION, detected, labelled
 
+from uav_domain_experts.core.errors import SettingError
 from uav_domain_experts.evaluation.attributes import CurveChoice, attribute_curves
 from uav_domain_experts.evaluation.boxes import Found
 from uav_domain_experts.evaluation.matching import match
@@ -78,6 +79,15 @@ def test_holding_the_yaw_leaves_turned_faces_out_of_the_pitch_curve_only():
     found = curves(records, [detected((*A, 0.9))], held=["yaw=-5,5"])
     assert found["pitch_deg"] == {-30: (1, 0), 0: (1, 100)}
     assert found["yaw_deg"] == {0: (2, pytest.approx(HALF)), 60: (1, 0)}
+
+
+def test_a_hold_that_keeps_nothing_and_a_curve_of_text_are_refused():
+    records = [posed(A, B, yaw_deg=(-0.4, 31), who=("Ann", "Bo"))]
+    CurveChoice.parse([], ["yaw=-5,5"]).check_known(records)
+    with pytest.raises(SettingError, match=r"hold a range.* from -0\.4 to 31"):
+        CurveChoice.parse([], ["yaw=0"]).check_known(records)
+    with pytest.raises(SettingError, match=r"they have yaw_deg$"):
+        CurveChoice.parse(["who"], []).check_known(records)
 
 
 def test_under_the_least_size_nothing_is_missed_and_nothing_is_a_false_alarm():

@@ -61,12 +61,20 @@ class CurveChoice:
         return cls(edges, ranges)
 
     def check_known(self, records: Sequence[Record]) -> None:
-        """Every attribute that is named must be a number on some object."""
+        """Every attribute that is named must be a number on some object, within what is held."""
         for name in (*self.edges, *self.held):
             if np.isnan(_values(records, name)).all():
-                known = sorted({key for r in records if r.labels for key in r.labels.attributes})
+                keys = {key for r in records if r.labels for key in r.labels.attributes}
+                known = sorted(key for key in keys if not np.isnan(_values(records, key)).all())
                 advice = f"they have {', '.join(known)}" if known else "see `dataset attributes`"
                 raise SettingError(f"no object has a number called {name!r}: {advice}")
+        for name, (low, high) in self.held.items():
+            values = _values(records, name)
+            if not ((low <= values) & (values <= high)).any():
+                raise SettingError(
+                    f"no object has the {name} that is held: hold a range, as in {name}=LOW,HIGH. "
+                    f"The values run from {np.nanmin(values):g} to {np.nanmax(values):g}"
+                )
 
 
 def _named_numbers(text: str) -> tuple[str, tuple[float, ...]]:
