@@ -187,7 +187,7 @@ def test_classes_can_be_merged(conflict, tmp_path):
     [
         ({"experts": {"split": "light@5"}}, "shares 5 stages, and the backbone has 4"),
         ({"model": {"family": "yolo"}}, "choose from efficientdet, faster-rcnn, realtime"),
-        ({"model": {"variant": "huge"}}, "choose from small, large"),
+        ({"model": {"variant": "huge"}}, "choose from small, medium, large"),
         ({"data": {"dataset": None}}, "give --dataset"),
     ],
 )

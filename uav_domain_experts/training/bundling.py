@@ -29,8 +29,7 @@ def write_bundle(run: Run, trained: Trained, path: Path, refitted: Trained | Non
     """Where there is a `refitted` model, it is the one written, and `trained` is the one judged."""
     recipe = run.recipe
     held_out = match_routed(run, trained, run.parts.held_out)
-    best = Curve.of(held_out).best_f1()
-    threshold = round(best.threshold, 2) if best else _THRESHOLD_OF_A_BLIND_MODEL
+    threshold = _threshold(Curve.of(held_out))
     method = "held-out frames, which stopped training and gated the experts"
     if run.parts.shares_flights:
         method += "; they come from the flights that were trained on"
@@ -89,6 +88,14 @@ def match_routed(run: Run, trained: Trained, examples: Sequence[Example]) -> Mat
         found.update(zip(own, run.judge.detect(network, own), strict=True))
     records = [example.record for example in examples]
     return match(records, Found.of([found[e] for e in examples]), run.reader.class_names)
+
+
+def _threshold(curve: Curve) -> float:
+    """The middle of the range with the best F1. Its top is the score of the weakest object seen."""
+    if (best := curve.best_f1()) is None:
+        return _THRESHOLD_OF_A_BLIND_MODEL
+    below = curve.thresholds[curve.thresholds < best.threshold].max(initial=0)
+    return round(float(best.threshold + below) / 2, 2)
 
 
 def _accuracy(matches: Matches, method: str, threshold: float) -> Accuracy:

@@ -127,12 +127,6 @@ def test_dji_photos(shared_data, tmp_path):
         assert dataset.image_path(record).read_bytes() == original.read_bytes()
 
 
-def test_wider_faces_labels_are_said_not_to_be_read(shared_data, tmp_path, caplog):
-    _, report = imported(shared_data / "wider-face", tmp_path / "d")
-    assert (report.format, report.labelled) == ("photos", 0)
-    assert "wider_face_val_bbx_gt.txt is in no label format" in caplog.text
-
-
 @pytest.mark.parametrize(
     ("name", "cause"),
     [

@@ -85,7 +85,7 @@ def test_a_file_given_twice_is_stored_once(tmp_path):
     day, night = (saved(square_finder(s), tmp_path / f"{s}.onnx") for s in (0.6, 0.8))
     options = ImportOptions(domains=["day", "night", "generalist"])
     bundle = import_models([day, night, day], tmp_path / "bundle", options).bundle
-    assert sorted(bundle.manifest.files) == ["heads/day.onnx", "heads/night.onnx", "trunk.onnx"]
+    assert sorted(bundle.manifest.graphs) == ["heads/day.onnx", "heads/night.onnx", "trunk.onnx"]
     assert Detector(bundle).detect(two_squares()).scores == pytest.approx([0.6, 0.6])
 
 
