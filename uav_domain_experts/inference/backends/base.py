@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +47,13 @@ class Backend(Protocol):
     device: str
 
     def compile(self, onnx: bytes) -> Graph: ...
+
+
+@runtime_checkable
+class Joining(Protocol):
+    """A backend that can make one graph of a trunk and a head. Several threads may call it."""
+
+    def join(self, trunk: bytes, head: bytes) -> Graph: ...
 
 
 def pick_precision(

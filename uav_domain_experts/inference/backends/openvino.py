@@ -7,7 +7,6 @@ from typing import Any
 from uav_domain_experts.inference.backends.base import Tensors
 
 _CONVERTER = "openvino.tools.ovc"
-_LEAST_FEATURES = 16
 
 
 def _import_runtime() -> Any:
@@ -36,40 +35,19 @@ def _shared_core() -> Any:
 
 
 class OpenVinoGraph:
-    """Feature maps cross its edges with their channels last in memory, as OpenVINO works on them.
-
-    Callers see the usual order of axes. So a trunk feeds a head with no copy between them.
-    """
-
-    def __init__(self, core: Any, onnx: bytes, config: dict[str, object]) -> None:
-        model = core.read_model(onnx)
-        self._inputs = [(port.any_name, _is_feature_map(port)) for port in model.inputs]
-        self._outputs = [(port.names, _is_feature_map(port)) for port in model.outputs]
-        edges = ov.preprocess.PrePostProcessor(model)
-        for edge, ports in ((edges.input, self._inputs), (edges.output, self._outputs)):
-            for index, (_, is_map) in enumerate(ports):
-                if is_map:
-                    edge(index).model().set_layout(ov.Layout("NCHW"))
-                    edge(index).tensor().set_layout(ov.Layout("NHWC"))
-        self._request = core.compile_model(edges.build(), "CPU", config).create_infer_request()
+    def __init__(self, compiled: Any) -> None:
+        self._request = compiled.create_infer_request()
+        self._input_names = [port.any_name for port in compiled.inputs]
+        self._output_names = [port.names for port in compiled.outputs]
 
     def run(self, tensors: Tensors) -> Tensors:
-        inputs = [
-            tensors[name].transpose(0, 2, 3, 1) if is_map else tensors[name]
-            for name, is_map in self._inputs
-        ]
+        inputs = [tensors[name] for name in self._input_names]
         outputs = self._request.infer(inputs, share_inputs=True, share_outputs=True).values()
         return {
-            name: output.transpose(0, 3, 1, 2) if is_map else output
-            for (names, is_map), output in zip(self._outputs, outputs, strict=True)
+            name: output
+            for names, output in zip(self._output_names, outputs, strict=True)
             for name in names
         }
-
-
-def _is_feature_map(port: Any) -> bool:
-    shape = port.partial_shape
-    is_map = shape.rank.is_static and len(shape) == 4 and shape[1].is_static
-    return bool(is_map and shape[1].get_length() >= _LEAST_FEATURES)
 
 
 class OpenVino:
@@ -86,4 +64,21 @@ class OpenVino:
         }
 
     def compile(self, onnx: bytes) -> OpenVinoGraph:
-        return OpenVinoGraph(self._core, onnx, self._config)
+        return self._compiled(self._core.read_model(onnx))
+
+    def join(self, trunk: bytes, head: bytes) -> OpenVinoGraph:
+        """Run apart, the two lose a quarter of their speed to changes of layout and of threads."""
+        first, second = self._core.read_model(trunk), self._core.read_model(head)
+        given = {name: port for port in first.inputs for name in port.names}
+        given |= {name: port.node.input_value(0) for port in first.outputs for name in port.names}
+        inputs = first.get_parameters()
+        for port in second.inputs:
+            if source := next((given[name] for name in port.names if name in given), None):
+                for reader in port.get_target_inputs():
+                    reader.replace_source_output(source)
+            else:
+                inputs.append(port.node)
+        return self._compiled(ov.Model(second.get_results(), inputs))
+
+    def _compiled(self, model: Any) -> OpenVinoGraph:
+        return OpenVinoGraph(self._core.compile_model(model, "CPU", self._config))
