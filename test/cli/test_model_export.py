@@ -60,6 +60,12 @@ def test_an_int8_bundle_still_finds_its_objects(blob_bundle, tmp_path):
     assert detector.detect(blob_image((3, 4))).xyxy.tolist() == [[48, 64, 64, 80]]
 
 
+def test_an_exported_file_is_not_taken_for_a_bundle(blob_bundle, tmp_path):
+    export(blob_bundle, "--out", tmp_path / "one.onnx")
+    with pytest.raises(UavExpertsError, match="make one of it with `uav-experts model import`"):
+        Detector.load(tmp_path / "one.onnx")
+
+
 def test_engines_that_were_exported_are_not_built_in_flight(blob_bundle, tmp_path, monkeypatch):
     trt, folder = simulate_gpu(monkeypatch), tmp_path / "engines"
     assert export(blob_bundle, "--format", "engines", "--out", folder)["precision"] == "float16"

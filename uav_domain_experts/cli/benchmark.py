@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from uav_domain_experts.cli.console import JsonOption, print_json, print_table, progress
-from uav_domain_experts.cli.scaling_options import ScalingOption
+from uav_domain_experts.cli.model_options import BackendOption, PrecisionOption, ScalingOption
 from uav_domain_experts.cli.sizes import parse_size
 
 if TYPE_CHECKING:
@@ -18,8 +18,8 @@ app = typer.Typer()
 @app.command()
 def benchmark(
     model: Annotated[str, typer.Option(help="A shipped bundle's name, or a folder.")] = "thermal",
-    backend: Annotated[str, typer.Option(help="auto takes the fastest present.")] = "auto",
-    precision: Annotated[str, typer.Option(help="auto, float32, float16 or int8.")] = "auto",
+    backend: BackendOption = "auto",
+    precision: PrecisionOption = "auto",
     threads: Annotated[
         int | None, typer.Option(help="Inference threads. [default: the cores, up to four]")
     ] = None,

@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from uav_domain_experts.cli.console import JsonOption, print_json, print_table, progress
-from uav_domain_experts.cli.scaling_options import BudgetMs, MaxTiles, ScalingOption
+from uav_domain_experts.cli.model_options import (
+    BackendOption,
+    BudgetMs,
+    MaxTiles,
+    PrecisionOption,
+    ScalingOption,
+)
 from uav_domain_experts.cli.source_options import SourceArguments, with_source_arguments
 from uav_domain_experts.core.scaling import DEFAULT_MAX_TILES
 
@@ -28,7 +34,8 @@ def detect(
     ],
     source: SourceArguments,
     model: Annotated[str, typer.Option(help="A shipped bundle's name, or a folder.")] = "thermal",
-    backend: Annotated[str, typer.Option(help="auto takes the fastest present.")] = "auto",
+    backend: BackendOption = "auto",
+    precision: PrecisionOption = "auto",
     threshold: Annotated[
         float | None, typer.Option(help="The lowest score kept. [default: the model's own]")
     ] = None,
@@ -57,6 +64,7 @@ def detect(
     detector = Detector.load(
         model,
         backend=backend,
+        precision=precision,
         threshold=threshold,
         black_hot=black_hot,
         scaling=scaling,

@@ -7,7 +7,13 @@ import typer
 
 from uav_domain_experts.cli import scoring
 from uav_domain_experts.cli.console import JsonOption, print_json, progress, remark
-from uav_domain_experts.cli.scaling_options import BudgetMs, MaxTiles, ScalingOption
+from uav_domain_experts.cli.model_options import (
+    BackendOption,
+    BudgetMs,
+    MaxTiles,
+    PrecisionOption,
+    ScalingOption,
+)
 from uav_domain_experts.core.errors import SettingError
 from uav_domain_experts.core.scaling import DEFAULT_MAX_TILES
 
@@ -108,7 +114,8 @@ def evaluate(
         str | None, typer.Option(help="Use this head for every frame, such as generalist.")
     ] = None,
     rename: scoring.Rename = None,
-    backend: Annotated[str, typer.Option(help="auto takes the fastest present.")] = "auto",
+    backend: BackendOption = "auto",
+    precision: PrecisionOption = "auto",
     black_hot: Annotated[
         bool, typer.Option("--black-hot", help="The camera shows warm things dark.")
     ] = False,
@@ -147,6 +154,7 @@ def evaluate(
             Detector.load(
                 m,
                 backend=backend,
+                precision=precision,
                 black_hot=black_hot,
                 scaling=scaling,
                 max_tiles=max_tiles,

@@ -97,7 +97,7 @@ def _int8(bundle: "Bundle", out: Path, dataset: Path | None) -> tuple[str, str]:
     from uav_domain_experts.evaluation.quantise import quantise
 
     quantise(bundle, Dataset.open(dataset), out, progress)
-    return "int8", "`uav-experts evaluate` shows what that costs in accuracy."
+    return "int8", "A CPU now runs it so. To see the cost, `evaluate` it with each --precision."
 
 
 def _engines(bundle: "Bundle", out: Path, precision: str) -> tuple[str, str]:

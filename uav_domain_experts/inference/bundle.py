@@ -38,6 +38,10 @@ class Bundle:
         path = _SHIPPED / name_or_path if shipped else Path(name_or_path).expanduser()
         if path.name == MANIFEST:
             path = path.parent
+        if path.suffix.lower() == ".onnx" and path.is_file():
+            raise ModelError(
+                f"{path} is not a bundle: make one of it with `uav-experts model import`"
+            )
         if not (path / MANIFEST).is_file():
             raise ModelError(
                 f"{str(name_or_path)!r} is not a model: expected a folder with a {MANIFEST}, "

@@ -1,4 +1,4 @@
-"""The options of the commands that run a model at a resolution of their choosing."""
+"""The options of the commands that run a model."""
 
 from typing import Annotated
 
@@ -6,6 +6,10 @@ import typer
 
 from uav_domain_experts.core.scaling import SCALING_HELP, Scaling
 
+BackendOption = Annotated[str, typer.Option(help="auto takes the fastest present.")]
+PrecisionOption = Annotated[
+    str, typer.Option(help="float32, float16 or int8. On a CPU, auto is int8 if the model has it.")
+]
 ScalingOption = Annotated[Scaling, typer.Option(help=SCALING_HELP)]
 MaxTiles = Annotated[int, typer.Option(help="The most tiles for a frame.")]
 BudgetMs = Annotated[
