@@ -83,7 +83,8 @@ def _streams(parts: Sequence[Part], has_trunk: bool) -> list[_Stream]:
     for index, part in enumerate(parts):
         graph = part.model.graph
         convolutions = {each.node.output[0]: each for each in part.levels}
-        ports = {value.name for value in (*graph.input, *graph.output, *graph.initializer)}
+        ports = {value.name for value in (*graph.input, *graph.output)}
+        ports.update(tensor.name for tensor in graph.initializer)
         met = set(ports - handed)
         if index:
             met.update(value.name for value in graph.output)

@@ -36,8 +36,8 @@ class Convolution:
     def reliance(self) -> Floats:
         """For each input channel, the largest share of a filter's strongest weight that it has."""
         size = np.abs(self.weight)
-        share: Floats = size / size.max(axis=(2, 3), keepdims=True).clip(min=1e-20)
-        return share.max(axis=(1, 3)).ravel()
+        share = size / size.max(axis=(2, 3), keepdims=True).clip(min=1e-20)
+        return np.asarray(share.max(axis=(1, 3))).ravel()
 
     def scale_inputs(self, factors: Floats) -> None:
         self.weight = self.weight * self._by_input(factors)

@@ -82,7 +82,7 @@ def _patches(x: Floats, convolution: Convolution, random: np.random.Generator) -
     kernel = convolution.shape[2:]
     if x.shape[1] < kernel[0] or x.shape[2] < kernel[1]:
         x = np.pad(x, [(0, 0), *((side // 2, side // 2) for side in kernel)])
-    windows = sliding_window_view(x, kernel, axis=(1, 2))  # type: ignore[call-overload]
+    windows = sliding_window_view(x, kernel, axis=(1, 2))
     rows, columns = random.integers(windows.shape[1:3], size=(_PATCHES_PER_FRAME, 2)).T
     patches: Floats = np.moveaxis(windows[:, rows, columns], 1, -1)
     return patches.reshape(len(convolution.weight), -1, _PATCHES_PER_FRAME)
