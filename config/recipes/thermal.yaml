@@ -1,4 +1,4 @@
-# Pruned from thermal-large. It takes about an hour and a half on one CPU core.
+# Pruned from thermal-large. It takes about 90 minutes on one CPU core.
 name: thermal
 description: People and vehicles in white-hot thermal images from a drone. Not for colour cameras.
 licence: CC-BY-4.0

@@ -5,10 +5,8 @@ import statistics
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 import torch
-from torch import Tensor, nn
 
 from uav_domain_experts.core.domains import EVERYWHERE, GENERALIST, Axis, Domain, grid
 from uav_domain_experts.core.errors import TrainingError
@@ -17,24 +15,18 @@ from uav_domain_experts.datasets.binning import known_axes
 from uav_domain_experts.datasets.store import Dataset
 from uav_domain_experts.inference.manifest import ImageInput, TrainingCamera
 from uav_domain_experts.inference.preprocess import Placement
-from uav_domain_experts.networks.base import Network, Targets
-from uav_domain_experts.networks.families import build_network
+from uav_domain_experts.networks.base import Network
 from uav_domain_experts.training import processes, run_folder, telemetry
 from uav_domain_experts.training.bands import expert_axes, oversampled
-from uav_domain_experts.training.crops import Crops
 from uav_domain_experts.training.examples import Example, Reader
 from uav_domain_experts.training.fit import Fit, Standing
 from uav_domain_experts.training.holdout import divide, usable_records
 from uav_domain_experts.training.judge import Judge
 from uav_domain_experts.training.parents import Parents, Teacher
 from uav_domain_experts.training.pool import FramePool
-from uav_domain_experts.training.pruning import can_inherit, inherit
 from uav_domain_experts.training.recipe import Experts, Recipe, Refit, Schedule
+from uav_domain_experts.training.start import initial_network, placed
 from uav_domain_experts.training.step import Stepper
-
-Module = TypeVar("Module", bound=nn.Module)
-
-_PRUNING_PIXELS = 12_000_000
 
 
 @dataclass(frozen=True)
@@ -91,9 +83,9 @@ class Run:
         use = telemetry.seen_values(training, recipe.augmentation.zoom, tensor)
         self.judge = Judge(self.reader, use)
         self._pool = self._new_pool(training)
-        self.network = self._initial_network()
+        self.network = initial_network(recipe, self.reader, self.parents.start, self._pool)
         teacher = self.parents.teacher
-        self._teacher = self._placed(Teacher(teacher, self.reader.camera)) if teacher else None
+        self._teacher = placed(Teacher(teacher, self.reader.camera), device) if teacher else None
         stages = len(self.network.stages)
         asked = recipe.experts.shared_stages if recipe.experts else None
         self.shared_stages = stages if asked is None else asked
@@ -193,40 +185,6 @@ class Run:
             axes = self.axes or known_axes([example.record for example in examples])
             examples = oversampled(examples, axes, share)
         return FramePool(self.reader, examples, self.judge.use, self.recipe, self._device)
-
-    def _initial_network(self) -> Network:
-        model, class_names = self.recipe.model, self.reader.class_names
-        start = self.parents.start
-        torch.manual_seed(self.recipe.seed)
-        if start and start.weights.variant == model.variant:
-            return self._placed(start.heir(class_names))
-        network = build_network(
-            model.family,
-            model.variant,
-            len(class_names),
-            self.reader.spec.channel_count,
-            pretrained=model.pretrained and start is None,
-        )
-        if start and not can_inherit(network, start.network):
-            raise TrainingError(
-                f"model.start_from cannot be pruned to {model.variant}: set model.variant to "
-                f"{start.weights.variant}"
-            )
-        if start:
-            inherit(self._placed(network), self._placed(start.heir(class_names)), *self._sample())
-        return self._placed(network)
-
-    def _sample(self) -> tuple[Tensor, Tensor, Targets]:
-        """Crops to prune on, with their flight states and labels."""
-        count = min(_PRUNING_PIXELS // self.recipe.augmentation.crop_px**2, len(self._pool.frames))
-        planned = self._pool.crops(0, max(count, 2), EVERYWHERE)
-        crops = Crops(*(part.to(self._device) for part in planned))
-        image = self._pool.rendered(crops, torch.zeros((), device=self._device))
-        return image, crops.flight, crops.targets
-
-    def _placed(self, module: Module) -> Module:
-        module.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        return module
 
 
 def _check_batches(recipe: Recipe) -> None:
