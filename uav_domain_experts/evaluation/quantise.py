@@ -92,10 +92,7 @@ def _sample(detector: Detector, dataset: Dataset, record: Record, blind: bool) -
     planes = preprocess.fit(
         image, preprocess.Placement.of(image.shape, manifest.image), manifest.image
     )
-    tensors = {manifest.image.tensor: preprocess.image_tensor(planes, manifest.image)}
-    if manifest.telemetry.tensor:
-        tensors[manifest.telemetry.tensor] = preprocess.flight_tensor(view)
-    return tensors
+    return preprocess.input_tensors(manifest, planes, preprocess.flight_tensor(view))
 
 
 def _agreement(

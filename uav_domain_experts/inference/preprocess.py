@@ -15,6 +15,7 @@ from uav_domain_experts.core.tensors import UNKNOWN
 from uav_domain_experts.inference.antialiasing import resize_antialiased
 from uav_domain_experts.inference.manifest import (
     ImageInput,
+    Manifest,
     Resampling,
     TelemetryUse,
     TrainingCamera,
@@ -104,6 +105,16 @@ def _resize(image: Image, size: tuple[int, int], resampling: Resampling) -> Imag
     if resampling == "antialiased":
         return resize_antialiased(image, size)
     return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+
+
+def input_tensors(
+    manifest: Manifest, planes: Image, flight: NDArray[np.float32]
+) -> dict[str, NDArray[np.float32]]:
+    """What a bundle's graphs take, by name."""
+    tensors = {manifest.image.tensor: image_tensor(planes, manifest.image)}
+    if manifest.telemetry.tensor:
+        tensors[manifest.telemetry.tensor] = flight
+    return tensors
 
 
 def image_tensor(planes: Image, spec: ImageInput) -> NDArray[np.float32]:

@@ -18,7 +18,7 @@ from uav_domain_experts.inference.backends.base import (
     pick_precision,
 )
 from uav_domain_experts.inference.bundle import Bundle
-from uav_domain_experts.inference.preprocess import image_tensor
+from uav_domain_experts.inference.preprocess import input_tensors
 
 _MOST_COPIED_BYTES = 32 << 20
 """Joined to its trunk, each head holds a copy of it. Past this, the heads share one."""
@@ -39,9 +39,7 @@ class HostRunner:
         self, planes: Image, flight: NDArray[np.float32], head: str, threshold: float
     ) -> Detections:
         manifest = self._manifest
-        tensors = {manifest.image.tensor: image_tensor(planes, manifest.image)}
-        if manifest.telemetry.tensor:
-            tensors[manifest.telemetry.tensor] = flight
+        tensors = input_tensors(manifest, planes, flight)
         for graph in self._steps[head]:
             tensors.update(graph.run(tensors))
         size = (planes.shape[2], planes.shape[1])
