@@ -18,6 +18,8 @@ def describe(error: ValidationError) -> str:
     for problem in error.errors()[:_MOST_SHOWN]:
         where = ".".join(map(str, problem["loc"]))
         what = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "model_type":  # pydantic would name a class of ours.
+            what = "expected a section, such as {key: value}"
         if problem["type"] == "extra_forbidden":
             what = "unknown key"
         elif isinstance(problem["input"], str | int | float) and where:
