@@ -1,29 +1,35 @@
 """What telemetry and experts are worth on HIT-UAV days that training never saw.
 
 Every model starts from ImageNet weights, and the expert rows of a seed share one base model.
-It needs a GPU. After a stop, give the same command again. `--trial` only shows that it runs.
+After a stop, give the same command again.
 """
 
 import argparse
 import copy
-import logging
 import shutil
 import statistics
 import sys
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
 from pydantic import BaseModel
+from unseen_days import (
+    CLASSES,
+    DAYS,
+    HELD_OUT,
+    TRIAL_SETTINGS,
+    add_options,
+    leave_out,
+    main_classes,
+    show_training_log,
+)
 
 from uav_domain_experts.core.domains import EVERYWHERE, GENERALIST, Axis
 from uav_domain_experts.core.errors import UavExpertsError
 from uav_domain_experts.core.files import staged
-from uav_domain_experts.datasets.importing import ImportOptions, import_dataset
-from uav_domain_experts.datasets.store import Dataset, DatasetWriter, Record
-from uav_domain_experts.evaluation.metrics import SliceScores, summarise
+from uav_domain_experts.evaluation.metrics import summarise
 from uav_domain_experts.evaluation.slices import Slices
 from uav_domain_experts.networks.families import network_class
 from uav_domain_experts.training import processes
@@ -33,22 +39,10 @@ from uav_domain_experts.training.recipe import Experts, Recipe, Schedule
 from uav_domain_experts.training.recipe_files import read_recipe
 from uav_domain_experts.training.run import Run, Trained
 
-HIT_UAV = Path(__file__).resolve().parents[2] / "shared" / "data" / "hit-uav"
-CLASSES = ("person", "car", "bicycle")
 AXES = (Axis("altitude", (85, 115)), Axis("light", ()))
-DAYS = {"first": ("2021-01-15", "2021-01-20"), "second": ("2021-01-16", "2021-01-21")}
-HELD_OUT = (
-    "2021-01-14-night-70m",
-    "2021-01-18-night-80m",
-    "2021-01-14-night-90m",
-    "2021-01-19-night-100m",
-    "2021-01-19-night-110m",
-    "2021-01-23-day-120m",
-)
-"""One flight for each of six altitude bands, on days that both choices train on."""
 
 SETTINGS = (
-    f"data.held_out=[{', '.join(HELD_OUT)}]",
+    HELD_OUT,
     "model.start_from=null",
     "model.teacher=null",
     "model.frozen_stages=0",
@@ -57,14 +51,13 @@ SETTINGS = (
     "experts.edges={}",
     "experts.schedule.steps=null",
 )
-TRIAL_SETTINGS = (
-    "model.input_size=[160, 128]",
-    "augmentation.crop_px=64",
-    "schedule={steps: 8, batch: 2, checks: 1}",
-    "experts.schedule={checks: 1}",
-    "experts.min_held_out_objects=1",
+CPU_SETTINGS = (
+    "model.variant=medium",
+    "augmentation={crop_px: 192, near_object_share: 0.8}",
+    "schedule={steps: 2500, batch: 16, learning_rate: 0.003, checks: 1}",
+    "experts.schedule={learning_rate: 0.0002, checks: 1}",
 )
-TRIAL_FRAME_STEP = 40
+EFFORTS = {"gpu": (), "cpu": CPU_SETTINGS, "trial": TRIAL_SETTINGS}
 
 
 @dataclass(frozen=True)
@@ -80,6 +73,13 @@ class Row:
     axes: str | None = None
     longer: bool = False
     one_head: bool = False
+
+    @property
+    def base(self) -> "Row | None":
+        """The row whose model it goes on from."""
+        if not (self.axes or self.one_head):
+            return None
+        return CONDITIONED if self.conditioned else PLAIN
 
 
 PLAIN = Row("plain", "Plain")
@@ -109,20 +109,6 @@ class Result(BaseModel):
     experts_tried: int
 
 
-def leave_out(source: Dataset, days: Sequence[str], frame_step: int, path: Path) -> None:
-    """A dataset whose `val` is every frame of these days, and whose `train` has none of them."""
-    flights: dict[str, list[Record]] = {}
-    for record in source.records:
-        unseen = record.day in days and record.split != "test"
-        if unseen or record.split == "train":
-            placed = replace(record, split="val") if unseen else record
-            flights.setdefault(record.flight, []).append(placed)
-    with staged(path) as made, DatasetWriter(made, source.class_names) as writer:
-        for records in flights.values():
-            for record in records[::frame_step]:
-                writer.add(record, source.read_encoded(record))
-
-
 def experts_of(recipe: Recipe) -> Experts:
     if recipe.experts is None:
         sys.exit("The ablation needs the recipe's experts section.")
@@ -150,10 +136,9 @@ def train(row: Row, recipe: Recipe, folder: Path, device: torch.device) -> tuple
     own = recipe if row.axes else recipe.model_copy(update={"experts": None})
     run = Run(own, folder / row.name, device)
     checkpoints = run.folder / "checkpoints"
-    if (row.axes or row.one_head) and not checkpoints.exists():
-        base = CONDITIONED if row.conditioned else PLAIN
+    if row.base and not checkpoints.exists():
         with staged(checkpoints) as made:
-            shutil.copytree(folder / base.name / checkpoints.name, made)
+            shutil.copytree(folder / row.base.name / checkpoints.name, made)
     trained = run.train()
     return run, with_one_head(run, trained, recipe) if row.one_head else trained
 
@@ -172,15 +157,6 @@ def with_one_head(run: Run, trained: Trained, recipe: Recipe) -> Trained:
     )
     gained = fit.run(run.progress).best_ap > trained.shared.best_ap + experts.min_gain_ap
     return replace(trained, networks={GENERALIST: network}) if gained else trained
-
-
-def main_classes(slices: Sequence[SliceScores]) -> tuple[float, float]:
-    """AP50 and AP: the mean over the slices, of the mean over the classes that each one has."""
-    present = [[c for name in CLASSES if (c := each.classes[name]).objects] for each in slices]
-    return (
-        statistics.mean(statistics.mean(c.ap50 or 0 for c in own) for own in present if own),
-        statistics.mean(statistics.mean(c.ap or 0 for c in own) for own in present if own),
-    )
 
 
 def measure(row: Row, common: Recipe, folder: Path, device: torch.device) -> Result:
@@ -212,10 +188,11 @@ def spread(values: Sequence[float], sign: str = "") -> str:
 
 
 def table(days: Sequence[str], results: Mapping[Row, Sequence[Result]]) -> str:
-    seeds = ", ".join(str(each.recipe.seed) for each in results[PLAIN])
+    recipes = [each.recipe for each in next(iter(results.values()))]
+    seeds = ", ".join(str(recipe.seed) for recipe in recipes)
     lines = [
         f"Unseen days {' and '.join(days)}; {', '.join(CLASSES)}; "
-        f"{results[PLAIN][0].recipe.schedule.steps:,} steps. Mean ± standard deviation over the "
+        f"{recipes[0].schedule.steps:,} steps. Mean ± standard deviation over the "
         f"seeds {seeds}. Domains are three altitude bands by day and by night.",
         "",
         "| Model | AP50 | AP | Domain-averaged AP50 | Domain-averaged AP | AP50 over plain "
@@ -226,7 +203,7 @@ def table(days: Sequence[str], results: Mapping[Row, Sequence[Result]]) -> str:
         figures = zip(*((r.ap50, r.ap, r.ap50_avg, r.ap_avg) for r in own), strict=True)
         gains = [
             spread([a.ap50 - b.ap50 for a, b in zip(own, results[control], strict=True)], "+")
-            if row not in (PLAIN, control)
+            if row not in (PLAIN, control) and control in results
             else ""
             for control in (PLAIN, LONGER)
         ]
@@ -237,19 +214,15 @@ def table(days: Sequence[str], results: Mapping[Row, Sequence[Result]]) -> str:
 
 
 def ablate(choice: str, options: argparse.Namespace, device: torch.device) -> str:
-    folder = options.out.resolve() / (f"{choice}-trial" if options.trial else choice)
-    settings = [*SETTINGS, *(TRIAL_SETTINGS if options.trial else ()), *options.set]
+    folder = options.out.resolve() / f"{choice}-{options.effort}"
+    settings = [*SETTINGS, *EFFORTS[options.effort], *options.set]
     recipe = read_recipe(options.recipe, folder / "dataset", settings)
     if recipe.model.start_from or recipe.model.teacher:
         sys.exit("A model.start_from or model.teacher may have seen the days that are left out.")
-    if not (folder / "dataset").exists():
-        with tempfile.TemporaryDirectory() as scratch:
-            source = options.dataset or Path(scratch, "hit-uav")
-            if options.dataset is None:
-                import_dataset(HIT_UAV, source, ImportOptions())
-            frame_step = TRIAL_FRAME_STEP if options.trial else 1
-            leave_out(Dataset.open(source), DAYS[choice], frame_step, folder / "dataset")
-    results: dict[Row, list[Result]] = {row: [] for row in ROWS}
+    leave_out(options.dataset, DAYS[choice], folder / "dataset", trial=options.effort == "trial")
+    asked = [row for row in ROWS if row.name in options.rows]
+    needed = {*asked, *(row.base for row in asked)}
+    results: dict[Row, list[Result]] = {row: [] for row in ROWS if row in needed}
     for seed in dict.fromkeys(options.seeds):
         common = recipe.model_copy(update={"seed": seed})
         for row, own in results.items():
@@ -263,19 +236,21 @@ def ablate(choice: str, options: argparse.Namespace, device: torch.device) -> st
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--out", type=Path, default=Path("runs/ablation"))
-    parser.add_argument("--dataset", type=Path, help="HIT-UAV, if it is already imported")
-    parser.add_argument("--days", nargs="+", choices=DAYS, default=list(DAYS))
+    add_options(parser, "runs/ablation")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--recipe", default="thermal-large")
-    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
-    parser.add_argument("--device", help="the default is cuda, and auto for a trial")
-    parser.add_argument("--trial", action="store_true", help="a few steps on a few small frames")
+    parser.add_argument("--recipe", default="thermal-base")
+    names = [row.name for row in ROWS]
+    parser.add_argument("--rows", nargs="+", choices=names, default=names)
+    parser.add_argument(
+        "--effort",
+        choices=EFFORTS,
+        default="gpu",
+        help="cpu is a short run of a narrower network, and trial only shows that it runs",
+    )
     options = parser.parse_args()
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("uav_domain_experts.training").setLevel("INFO")
+    show_training_log()
     try:
-        with processes.joined(options.device or ("auto" if options.trial else "cuda")) as device:
+        with processes.joined("cuda" if options.effort == "gpu" else "auto") as device:
             for choice in options.days:
                 print(ablate(choice, options, device), flush=True)
     except UavExpertsError as error:

@@ -94,10 +94,11 @@ def test_a_bad_recipe_says_what_is_wrong(tmp_path, text, words):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["thermel"], "thermal, thermal-large"),
+        (["thermel"], "thermal, thermal-base, thermal-large"),
         (["colour"], "give --dataset"),
         (["colour", "--set", "steps"], "such as schedule.steps=500"),
         (["colour", "--set", "name.x=1"], "name is not a section"),
+        (["colour", "--set", "refit=true"], "refit: expected a section, such as"),
         (["colour", "--device", "tpu"], "auto, cpu, cuda"),
     ],
 )
