@@ -1,5 +1,7 @@
+import gc
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
@@ -96,6 +98,8 @@ def test_the_threshold(blob_bundle, threshold, count):
     ("image", "cause"),
     [
         (None, "NoneType"),
+        ("frame.png", "found str.*cv2.imread"),
+        ([[0, 0], [0, 0]], "found list"),
         (IMAGE.astype(np.float32), "float32"),
         (np.zeros((0, 640), np.uint8), r"\(0, 640\)"),
         (np.zeros((3, 512, 640), np.uint8), r"\(3, 512, 640\)"),
@@ -130,11 +134,60 @@ def test_threads_do_not_see_each_others_results(detector):
 
 @pytest.mark.parametrize(
     ("setting", "cause"),
-    [({"backend": "tpu"}, "unknown backend"), ({"threshold": 30}, "0 to 1"), ({"threads": 0}, "1")],
+    [
+        ({"backend": "tpu"}, "unknown backend"),
+        ({"threshold": 30}, "0 to 1"),
+        ({"threshold": "0.3"}, "threshold must be a number from 0 to 1, not the str '0.3'"),
+        ({"threads": 0}, "1"),
+        ({"threads": "2"}, "threads must be a whole number"),
+        ({"black_hot": "false"}, "black_hot must be True or False"),
+    ],
 )
 def test_a_bad_setting_is_refused(blob_bundle, setting, cause):
     with pytest.raises(SettingError, match=cause):
         Detector.load(blob_bundle, **setting)
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda d: d.detect(IMAGE, {"altitude_m": 80}), "state must be a FlightState.*the dict"),
+        (lambda d: d.detect(IMAGE, {}), "state must be a FlightState"),
+        (lambda d: d.detect(IMAGE, FlightState("80")), "altitude_m must be a number"),
+        (lambda d: d.detect(IMAGE, FlightState(night="true")), "night must be True or False"),
+        (lambda d: d.detect(IMAGE, focal_px="2050"), "focal_px must be one number"),
+        (lambda d: d.view(IMAGE.shape, None, (2050, 2050)), "focal_px must be one number"),
+        (lambda d: d.detect(IMAGE, layout="tiles"), "Detector.layout"),
+        (lambda d: d.layout(IMAGE, None), "an image's shape.*the ndarray"),
+        (lambda d: d.layout((0, 640), None), "a height and a width"),
+        (lambda _: Detector.load(None), "a name or a path, not None"),
+        (lambda _: Detector("thermal"), "Detector.load"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_refused_by_name(detector, call, cause):
+    with pytest.raises(SettingError, match=cause):
+        call(detector)
+
+
+def test_numpy_scalars_count_as_numbers(detector):
+    again = Detector(
+        detector.bundle, backend=detector.backend, threshold=np.float32(0.5), threads=np.int64(1)
+    )
+    state = FlightState(np.float32(100), np.int64(60), night=1)
+    assert again.detect(IMAGE, state, focal_px=np.float32(FOCAL_PX)).expert == "from80m+night"
+
+
+def test_a_dropped_detector_is_freed_without_the_garbage_collector(detector):
+    """A cycle would keep a replaced model in memory until a full collection, which is rare."""
+    gc.disable()
+    try:
+        other = Detector(detector.bundle, backend=detector.backend, scaling="economy")
+        other.detect(IMAGE)
+        parts = [weakref.ref(each) for each in (other, other.scaler, other._passes.runner)]
+        del other
+        assert [part() for part in parts] == [None] * 3
+    finally:
+        gc.enable()
 
 
 def test_an_absent_backend_is_an_error_only_when_it_is_asked_for(blob_bundle, monkeypatch):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from pydantic import ValidationError
 from uav_domain_experts.core.errors import ModelError
 from uav_domain_experts.core.files import is_inside, read_limited, staged
 from uav_domain_experts.core.validation import describe
+from uav_domain_experts.inference.arguments import require
 from uav_domain_experts.inference.manifest import FORMAT_VERSION, Manifest
 from uav_domain_experts.inference.self_contained import is_self_contained
 
@@ -34,6 +36,7 @@ class Bundle:
     @classmethod
     def open(cls, name_or_path: str | Path = DEFAULT_MODEL) -> "Bundle":
         """A string that names a shipped bundle means that one; `./thermal` means a folder."""
+        require("the model", name_or_path, (str, os.PathLike), "a name or a path")
         shipped = name_or_path in shipped_names()
         path = _SHIPPED / name_or_path if shipped else Path(name_or_path).expanduser()
         if path.name == MANIFEST:

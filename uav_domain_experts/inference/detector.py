@@ -16,6 +16,7 @@ from uav_domain_experts.core.pixels import Image, is_colour, to_uint8
 from uav_domain_experts.core.scaling import DEFAULT_MAX_TILES
 from uav_domain_experts.core.validation import describe
 from uav_domain_experts.inference import preprocess
+from uav_domain_experts.inference.arguments import FLAG, NUMBER, check_shape, checked_state, require
 from uav_domain_experts.inference.bundle import DEFAULT_MODEL, Bundle
 from uav_domain_experts.inference.layouts import Layout
 from uav_domain_experts.inference.passes import Passes, Spent
@@ -24,8 +25,6 @@ from uav_domain_experts.inference.scaling import Scaler, ScalingSettings
 from uav_domain_experts.inference.tiling import Grid, detect_in_tiles
 
 RECOMMENDED_COLOUR_MODEL = "ustc-community/dfine-small-coco"
-
-_NO_TELEMETRY = FlightState()
 
 
 class Detector:
@@ -47,6 +46,7 @@ class Detector:
         max_tiles: int = DEFAULT_MAX_TILES,
         budget_ms: float = 0.0,
     ) -> None:
+        require("bundle", bundle, Bundle, "a Bundle (Detector.load takes a name or a path)")
         manifest = bundle.manifest
         self.bundle = bundle
         self.class_names = manifest.class_names
@@ -107,9 +107,19 @@ class Detector:
 
     @threshold.setter
     def threshold(self, value: float) -> None:
+        require("threshold", value, NUMBER, "a number from 0 to 1")
         if not 0 <= value <= 1:
             raise SettingError(f"the threshold must be from 0 to 1, not {value}")
         self._threshold = float(value)
+
+    @property
+    def black_hot(self) -> bool:
+        return self._black_hot
+
+    @black_hot.setter
+    def black_hot(self, value: bool) -> None:
+        require("black_hot", value, FLAG, "True or False")
+        self._black_hot = bool(value)
 
     @property
     def spent(self) -> Spent:
@@ -120,7 +130,8 @@ class Detector:
         self, shape: tuple[int, ...], state: FlightState | None, focal_px: float | None = None
     ) -> Layout:
         """The scale, and the tiles if any, that `detect` takes for an image of this shape."""
-        return self.scaler.layout(shape, state or _NO_TELEMETRY, focal_px)
+        check_shape(shape)
+        return self.scaler.layout(shape, checked_state(state, focal_px), focal_px)
 
     def view(
         self, shape: tuple[int, ...], state: FlightState | None, focal_px: float | None = None
@@ -132,7 +143,7 @@ class Detector:
         on, becomes `None`.
         """
         layout = self.layout(shape, state, focal_px)
-        return self.scaler.view(layout, state or _NO_TELEMETRY, focal_px)
+        return self.scaler.view(layout, checked_state(state, focal_px), focal_px)
 
     def detect(
         self,
@@ -151,9 +162,10 @@ class Detector:
         """
         image = to_uint8(preprocess.checked_image(image))
         self._check_camera(image)
-        state = state or _NO_TELEMETRY
+        state = checked_state(state, focal_px)
         if layout is None:
             layout = self.scaler.layout(image.shape, state, focal_px)
+        require("layout", layout, Layout, "one that Detector.layout gave")
         width, height = layout.frame_size
         factor = width // image.shape[1]
         if image.shape[:2] != (height, width) and not (

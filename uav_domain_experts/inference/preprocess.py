@@ -62,7 +62,10 @@ class Placement:
 def checked_image(image: Image) -> Image:
     """The image as (height, width) or (height, width, 3), or an error that says what is wrong."""
     if not isinstance(image, np.ndarray):
-        raise ImageError(f"expected the image as a NumPy array, found {type(image).__name__}")
+        raise ImageError(
+            f"expected the image as a NumPy array, found {type(image).__name__}. For a file, give "
+            "cv2.imread(path, cv2.IMREAD_UNCHANGED), which is None if it cannot be read"
+        )
     if image.dtype not in (np.uint8, np.uint16):
         raise ImageError(f"expected a uint8 or uint16 image, found {image.dtype}")
     if image.size == 0 or image.ndim < 2 or image.shape[2:] not in ((), (1,), (3,)):

@@ -9,6 +9,7 @@ from typing import get_args
 from uav_domain_experts.core.cores import usable_cores
 from uav_domain_experts.core.errors import ModelError, SettingError
 from uav_domain_experts.core.files import staged
+from uav_domain_experts.inference.arguments import WHOLE_NUMBER, require
 from uav_domain_experts.inference.backends import driver
 from uav_domain_experts.inference.backends.base import Backend, Precision, Runner, pick_precision
 from uav_domain_experts.inference.backends.gpu.engine_cache import EngineCache
@@ -113,9 +114,10 @@ def _check_choice(setting: str, value: str, choices: tuple[str, ...]) -> None:
 def _thread_count(threads: int | None) -> int:
     if threads is None:
         return min(usable_cores(), _MAX_DEFAULT_THREADS)
+    require("threads", threads, WHOLE_NUMBER, "a whole number")
     if threads < 1:
         raise SettingError(f"threads must be 1 or more, not {threads}")
-    return threads
+    return int(threads)
 
 
 def _by_speed() -> tuple[str, ...]:
