@@ -1,7 +1,7 @@
 """Recorders that meet a bad end, in processes of their own.
 
-`kills FOLDER COUNT` forks recorders and kills each at a random moment. Then it takes away what a
-power cut could: bytes beyond a file's last fsync, and names beyond their folder's last fsync.
+`kills FOLDER COUNT` forks recorders and kills each at a random point of its work. Then it takes
+away what a power cut could: bytes beyond a file's last fsync, and names beyond their folder's.
 `fill FOLDER [BYTES]` records until the disk, or a file of that size, is full.
 Both print what happened as JSON.
 """
@@ -25,6 +25,8 @@ from uav_domain_experts.sources.bag_writer import BagWriter
 from uav_domain_experts.sources.mavros_messages import telemetry_messages
 
 SYNC_INTERVAL_S = 0.02
+MOST_STEPS = 45
+"""A whole flight gets about this many different things onto the disk."""
 FRAMES = [
     [*telemetry_messages(FlightState(50 + index), ns(index)), *jpeg_frame(index)]
     for index in range(200)
@@ -35,7 +37,7 @@ def _note(journal, *entry):
     os.write(journal, json.dumps(entry).encode() + b"\n")
 
 
-def _record_until_killed(folder, journal, started):
+def _record_until_killed(folder, journal):
     fsync = os.fsync
 
     def noting_fsync(descriptor):
@@ -55,12 +57,28 @@ def _record_until_killed(folder, journal, started):
         _note(journal, "synced", tally.recorded)
 
     BagWriter.sync = noting_sync
-    os.write(started, path.encode())
+    _note(journal, "bag", path)
     for messages in FRAMES[:25]:
         offer(recorder, messages)
         time.sleep(0.004)
     recorder.stop()  # Some kills come while it closes, or after.
+    _note(journal, "closed", True)
     signal.pause()
+
+
+def _notes_until_killed(child, journal, steps, delay_s):
+    """Its progress decides, since on a busy machine any fixed time may pass before it has begun."""
+    lines, started = [], None
+    for line in journal:
+        lines.append(line)
+        if line.startswith('["bag"'):
+            started = len(set(lines))
+        if line.startswith('["closed"') or (started and len(set(lines)) - started >= steps):
+            break
+    time.sleep(delay_s)
+    os.kill(child, signal.SIGKILL)
+    assert os.WIFSIGNALED(os.waitpid(child, 0)[1]), "the recorder ended by itself"
+    return [json.loads(line) for line in (*lines, *journal) if line.endswith("\n")]
 
 
 def _snapshot(folder):
@@ -94,27 +112,20 @@ def _cut_power(path, durable, rng):
 def kills(folder, count):
     rng, outcomes = random.Random(0), []
     folder.mkdir()
-    journal_path = folder.with_name("journal")
-    for _ in range(int(count)):
+    for steps in rng.choices(range(MOST_STEPS), k=int(count)):
         durable = _snapshot(folder)
-        journal = os.open(journal_path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND)
-        waiting, started = os.pipe()
+        reading, writing = os.pipe()
         if not (child := os.fork()):
             try:
-                _record_until_killed(folder, journal, started)
+                _record_until_killed(folder, writing)
             finally:
                 os._exit(1)
-        os.close(started)
-        bag = os.read(waiting, 4096).decode()
-        time.sleep(rng.uniform(0, 0.15))
-        os.kill(child, signal.SIGKILL)
-        assert os.WIFSIGNALED(os.waitpid(child, 0)[1]), "the recorder ended by itself"
-        os.close(journal)
-        os.close(waiting)
-        durable.update(map(json.loads, journal_path.read_text().split("\n")[:-1]))
+        os.close(writing)
+        with os.fdopen(reading) as journal:
+            durable.update(_notes_until_killed(child, journal, steps, rng.uniform(0, 0.004)))
         _cut_power(folder, durable, rng)
         dataset = dataset_of(new_recorder(folder))
-        synced = durable.get("synced", 0)
+        bag, synced = durable["bag"], durable.get("synced", 0)
         outcomes.append({"bag": bag, "synced": synced, "records": len(dataset.records)})
     return outcomes
 
