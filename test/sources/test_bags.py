@@ -185,6 +185,14 @@ def test_zeros_left_by_a_power_cut_are_not_taken_for_pixels(tmp_path):
     assert "checksum" in " ".join(problems)
 
 
+def test_nor_are_those_in_a_chunk_that_is_too_short_to_be_checked(tmp_path):
+    file = WRITERS["mcap"](tmp_path)
+    data = file.read_bytes()
+    cut = data.index(NOISE[21].tobytes()) + 100
+    file.write_bytes(data[:cut] + bytes(NOISE[21].nbytes))
+    assert read(file)[0] == SENT[:21]
+
+
 @pytest.mark.parametrize("kind", ["mcap", "mcap zstd", "ros1 bz2", "sqlite"])
 def test_damage_in_the_middle_costs_only_the_messages_there(tmp_path, kind):
     file = WRITERS[kind](tmp_path / "bag")

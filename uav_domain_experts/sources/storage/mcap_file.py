@@ -187,6 +187,8 @@ def _unpack_chunk(body: memoryview, whole: bool) -> Bytes:
     method = str(body[_CHUNK.size : _CHUNK.size + name_length], "utf-8")
     (length,) = struct.unpack_from("<Q", body, _CHUNK.size + name_length)
     packed = body[_CHUNK.size + name_length + 8 :][:length]
+    if not whole:  # It has no checksum to go by, and zeros at its end may be a power cut's.
+        packed = packed[: len(bytes(packed).rstrip(b"\0"))]
     records = decompress(packed, method, size) if method else packed
     if whole and crc and crc32(records) != crc:
         raise Damaged("a chunk fails its checksum")
