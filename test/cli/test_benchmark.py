@@ -37,6 +37,8 @@ def test_the_table_is_for_the_models_own_input_by_default(blob_bundle):
 
 def test_a_bad_size_or_precision_is_refused(blob_bundle):
     assert "is not a size" in run(blob_bundle, "--size", "large").stderr
+    with pytest.raises(SettingError, match="1x1 is too small"):
+        run(blob_bundle, "--size", "1x1")
     with pytest.raises(ImageError, match="past the limit"):
         run(blob_bundle, "--size", "90000x90000")
     with pytest.raises(SettingError, match="unknown precision"):

@@ -29,6 +29,7 @@ STAGES = ("decode", "route", "prepare", "network", "boxes", "track", "serialise"
 
 _CAMERA_HZ = 30
 _FIRST_FRAME, _DIFFERENT_FRAMES, _WARM_UP_FRAMES = 300, 4, 3
+_LEAST_SIDE_PX = 32
 _JPEG_QUALITY = 80
 _COUNTS_PER_LEVEL = 16
 
@@ -70,6 +71,10 @@ def time_pipeline(
     """The frames run back to back, or at most at `rate_hz`, which lets the caches go cold."""
     if frames < 1 or not rate_hz >= 0:
         raise SettingError("a benchmark needs one frame or more, and a rate of 0 or more")
+    if min(size) < _LEAST_SIDE_PX:
+        raise SettingError(
+            f"{size[0]}x{size[1]} is too small to time: each side needs {_LEAST_SIDE_PX} pixels"
+        )
     check_size(*size)
     pipeline = FlightPipeline(detector)
     flight = _flight(pipeline, size, encoding)
