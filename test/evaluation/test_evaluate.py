@@ -233,6 +233,23 @@ def test_the_gate_fails_on_one_domain_even_when_the_total_rises(
     assert 'Gain of "high.json" over "blob", with 95 % intervals' in command(*both).out
 
 
+@pytest.mark.parametrize(
+    ("models", "names"),
+    [
+        ("a/bundle", ["mine"]),
+        ("a/bundle int8", ["bundle", "int8"]),
+        ("a/bundle b/bundle c/bundle", ["a/bundle", "b/bundle", "yours"]),
+        ("int8 int8", ["int8 #1", "int8 #2"]),
+    ],
+)
+def test_a_model_goes_by_its_own_name_unless_another_has_it(command, tmp_path, models, names):
+    for folder in set(models.split()):
+        write_blob_bundle(tmp_path / folder, name="yours" if folder == "c/bundle" else "mine")
+    write_dataset(tmp_path / "set", [blob_frame(0)])
+    first = command("evaluate", "set", "--json", *(f"--model={m}" for m in models.split())).json
+    assert [each["model"] for each in (first, *first["others"])] == names
+
+
 def test_the_gate_holds_a_model_to_saved_scores(command, dataset, blob_bundle, tmp_path):
     write_json(tmp_path / "perfect.json", perfect_results())
     perfect = ("evaluate", dataset, "--detections", "perfect.json")

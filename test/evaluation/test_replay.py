@@ -53,6 +53,7 @@ def experts(saved):
 def test_every_frame_is_saved_as_json_and_as_the_nodes_messages(replay, flight, tmp_path):
     summary, saved = replay(flight)
     assert (summary["frames"], summary["judged"], summary["scores"]) == (FRAMES, FRAMES, None)
+    assert summary["model"] == saved["model"] == "blob"
     assert experts(saved) == EXPERTS
     assert saved["frames"][0]["detections"] == [
         {"class": "person", "score": pytest.approx(SCORES[LOW], abs=1e-4), "xyxy": cell_box(2, 5)}

@@ -48,15 +48,23 @@ class Candidates:
         check_renames(self.renames, self.detectors)
 
     def names(self) -> list[str]:
-        """Short, and different from each other."""
-        return short_names([*(d.bundle.path for d in self.detectors), *self.results_files])
+        bundles, files = [detector.bundle for detector in self.detectors], self.results_files
+        return told_apart(
+            [*(bundle.manifest.name for bundle in bundles), *(file.name for file in files)],
+            [*(bundle.path for bundle in bundles), *files],
+        )
 
 
-def short_names(paths: Sequence[Path]) -> list[str]:
-    short = [path.resolve().name for path in paths]
-    names = short if len(set(short)) == len(short) else list(map(str, paths))
-    counts = Counter(names)
-    return [f"{name} #{i}" if counts[name] > 1 else name for i, name in enumerate(names, 1)]
+def told_apart(names: Sequence[str], paths: Sequence[Path]) -> list[str]:
+    """Names that clash give way to the last parts of their paths, and then to the whole paths."""
+    for others in (
+        [path.resolve().name for path in paths],
+        [str(path) for path in paths],
+        [f"{path} #{number}" for number, path in enumerate(paths, 1)],
+    ):
+        counts = Counter(names)
+        names = [new if counts[old] > 1 else old for old, new in zip(names, others, strict=True)]
+    return list(names)
 
 
 @dataclass(frozen=True, slots=True)

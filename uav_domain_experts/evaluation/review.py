@@ -115,8 +115,7 @@ def review(
     progress: Progress = quietly,
 ) -> Review:
     """The outputs are those of the handicapped replay, where there is a handicap."""
-    model = replay.detector.bundle.path.resolve().name
-    names = ["what if", "as recorded"] if handicap else [model]
+    names = ["what if", "as recorded"] if handicap else [replay.detector.bundle.manifest.name]
     scorer = scoring and _Scorer(replay, scoring, names)
     replay = replace(replay, for_scoring=scoring is not None)
     flights = [replay.fly(handicap, out, video=video, progress=progress)]

@@ -7,7 +7,7 @@ from uav_domain_experts.core.errors import SettingError
 from uav_domain_experts.core.progress import Progress, quietly
 from uav_domain_experts.datasets.store import Dataset
 from uav_domain_experts.evaluation.assessment import Assessment, Criteria
-from uav_domain_experts.evaluation.evaluate import Candidates, Gate, evaluate, short_names
+from uav_domain_experts.evaluation.evaluate import Candidates, Gate, evaluate, told_apart
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,8 +40,9 @@ def evaluate_sets(
     if several and (candidates.results_files or (gate and gate.baseline)):
         raise SettingError("--detections and --baseline belong to one dataset: name only that")
     criteria.curves.check_known([record for each in datasets for record in each.records])
-    sets = []
-    for name, dataset in zip(short_names([d.root for d in datasets]), datasets, strict=True):
+    roots, sets = [dataset.root for dataset in datasets], []
+    names = told_apart([root.resolve().name for root in roots], roots)
+    for name, dataset in zip(names, datasets, strict=True):
         assessment, scored = evaluate(
             *(dataset, candidates, replace(criteria, protocol=protocol or dataset.protocol)),
             split=split,
