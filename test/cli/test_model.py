@@ -9,7 +9,7 @@ from support.exports import BLUE_BOX, saved, square_finder, two_squares
 from typer.testing import CliRunner
 
 from uav_domain_experts.cli.main import app
-from uav_domain_experts.core.errors import ModelError
+from uav_domain_experts.core.errors import SettingError
 from uav_domain_experts.inference.importing.facts import LayoutName
 from uav_domain_experts.inference.importing.layouts import LAYOUTS
 
@@ -61,7 +61,7 @@ def test_the_command_offers_every_layout():
 @pytest.mark.parametrize("command", ["import", "fetch"])
 def test_a_missing_extra_is_named(tmp_path, monkeypatch, command):
     monkeypatch.setitem(sys.modules, "onnx", None)
-    with pytest.raises(ModelError, match=rf'pip install "\.\[{command}\]"'):
+    with pytest.raises(SettingError, match=rf'pip install "\.\[{command}\]"'):
         run("model", command, "anything", "--out", tmp_path / "b")
 
 

@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from uav_domain_experts.cli.console import JsonOption, print_json, print_table, progress
-from uav_domain_experts.cli.model_options import BackendOption, PrecisionOption, ScalingOption
+from uav_domain_experts.cli.model_options import (
+    BackendOption,
+    ModelOption,
+    PrecisionOption,
+    ScalingOption,
+    ThresholdOption,
+)
 from uav_domain_experts.cli.sizes import parse_size
 
 if TYPE_CHECKING:
@@ -17,16 +23,14 @@ app = typer.Typer()
 
 @app.command()
 def benchmark(
-    model: Annotated[str, typer.Option(help="A shipped bundle's name, or a folder.")] = "thermal",
+    model: ModelOption = "thermal",
     backend: BackendOption = "auto",
     precision: PrecisionOption = "auto",
     threads: Annotated[
         int | None, typer.Option(help="Inference threads. [default: the cores, up to four]")
     ] = None,
     scaling: ScalingOption = "auto",
-    threshold: Annotated[
-        float | None, typer.Option(help="The lowest score kept. [default: the model's own]")
-    ] = None,
+    threshold: ThresholdOption = None,
     sizes: Annotated[
         list[str] | None,
         typer.Option(

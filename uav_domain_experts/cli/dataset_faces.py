@@ -8,6 +8,7 @@ import typer
 
 from uav_domain_experts.cli.console import JsonOption, print_json, progress, remark
 from uav_domain_experts.cli.dataset_options import DatasetPath, NewFolder
+from uav_domain_experts.cli.model_options import BackendOption, BlackHot
 from uav_domain_experts.core.errors import SettingError
 
 app = typer.Typer()
@@ -62,10 +63,8 @@ def anonymize(
         bool,
         typer.Option("--upright", help="Nothing lies on its side or head: four times as fast."),
     ] = False,
-    backend: Annotated[str, typer.Option(help="auto takes the fastest present.")] = "auto",
-    black_hot: Annotated[
-        bool, typer.Option("--black-hot", help="The camera shows warm things dark.")
-    ] = False,
+    backend: BackendOption = "auto",
+    black_hot: BlackHot = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write a copy to share, with faces or other classes blurred, and no place or time."""

@@ -8,6 +8,7 @@ import typer
 
 from uav_domain_experts.cli.console import JsonOption, print_json, progress, remark
 from uav_domain_experts.cli.dataset_options import DatasetPath, NewFolder, OneSplit
+from uav_domain_experts.cli.model_options import BackendOption, BlackHot, ThresholdOption
 from uav_domain_experts.datasets.formats.names import LabellingTool
 
 app = typer.Typer()
@@ -22,13 +23,9 @@ def prelabel(
         str | None,
         typer.Option(help="A bundle. [default: the recorded boxes, else thermal]"),
     ] = None,
-    backend: Annotated[str, typer.Option(help="auto takes the fastest present.")] = "auto",
-    threshold: Annotated[
-        float | None, typer.Option(help="The lowest score kept. [default: the model's own]")
-    ] = None,
-    black_hot: Annotated[
-        bool, typer.Option("--black-hot", help="The camera shows warm things dark.")
-    ] = False,
+    backend: BackendOption = "auto",
+    threshold: ThresholdOption = None,
+    black_hot: BlackHot = False,
     min_size: Annotated[
         float, typer.Option(min=0, metavar="PIXELS", help="Leave out narrower or lower boxes.")
     ] = 0.0,

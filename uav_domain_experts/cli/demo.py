@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from uav_domain_experts.cli.console import JsonOption, print_json, print_table, progress
+from uav_domain_experts.cli.model_options import ModelOption
 from uav_domain_experts.core.errors import SettingError
 
 app = typer.Typer()
@@ -18,7 +19,7 @@ def demo(
     out: Annotated[Path, typer.Option(help="Where the video, maps and report go.")] = Path(
         "out/demo"
     ),
-    model: Annotated[str, typer.Option(help="A shipped bundle's name, or a folder.")] = "thermal",
+    model: ModelOption = "thermal",
     frames: Annotated[int, typer.Option(min=1, max=3000, help="Over a 30 s flight.")] = 300,
     night: Annotated[bool, typer.Option("--night/--day", help="When to fly.")] = True,
     ardupilot: Annotated[

@@ -9,10 +9,13 @@ import typer
 from uav_domain_experts.cli.console import JsonOption, print_json, print_table, progress
 from uav_domain_experts.cli.model_options import (
     BackendOption,
+    BlackHot,
     BudgetMs,
     MaxTiles,
+    ModelOption,
     PrecisionOption,
     ScalingOption,
+    ThresholdOption,
 )
 from uav_domain_experts.cli.source_options import SourceArguments, with_source_arguments
 from uav_domain_experts.core.scaling import DEFAULT_MAX_TILES
@@ -33,15 +36,11 @@ def detect(
         typer.Argument(metavar="SOURCE", help="A bag, a video, a photo, a folder or a dataset."),
     ],
     source: SourceArguments,
-    model: Annotated[str, typer.Option(help="A shipped bundle's name, or a folder.")] = "thermal",
+    model: ModelOption = "thermal",
     backend: BackendOption = "auto",
     precision: PrecisionOption = "auto",
-    threshold: Annotated[
-        float | None, typer.Option(help="The lowest score kept. [default: the model's own]")
-    ] = None,
-    black_hot: Annotated[
-        bool, typer.Option("--black-hot", help="The camera shows warm things dark.")
-    ] = False,
+    threshold: ThresholdOption = None,
+    black_hot: BlackHot = False,
     scaling: ScalingOption = "auto",
     max_tiles: MaxTiles = DEFAULT_MAX_TILES,
     budget_ms: BudgetMs = 0.0,

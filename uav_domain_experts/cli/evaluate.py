@@ -9,6 +9,7 @@ from uav_domain_experts.cli import scoring
 from uav_domain_experts.cli.console import JsonOption, print_json, progress, remark
 from uav_domain_experts.cli.model_options import (
     BackendOption,
+    BlackHot,
     BudgetMs,
     MaxTiles,
     PrecisionOption,
@@ -116,9 +117,7 @@ def evaluate(
     rename: scoring.Rename = None,
     backend: BackendOption = "auto",
     precision: PrecisionOption = "auto",
-    black_hot: Annotated[
-        bool, typer.Option("--black-hot", help="The camera shows warm things dark.")
-    ] = False,
+    black_hot: BlackHot = False,
     scaling: ScalingOption = "auto",
     max_tiles: MaxTiles = DEFAULT_MAX_TILES,
     budget_ms: BudgetMs = 0.0,

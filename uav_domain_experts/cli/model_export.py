@@ -1,14 +1,14 @@
 """`uav-experts model export`."""
 
 from enum import Enum
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from uav_domain_experts.cli.console import JsonOption, print_json, progress
-from uav_domain_experts.core.errors import ModelError, SettingError
+from uav_domain_experts.cli.extras import require
+from uav_domain_experts.core.errors import SettingError
 
 if TYPE_CHECKING:
     from uav_domain_experts.inference.bundle import Bundle
@@ -62,8 +62,7 @@ def export(
     }
     if unused := [name for name, value in given.items() if value and name not in _OPTIONS[kind]]:
         raise SettingError(f"--format {kind.value} takes no {' or '.join(unused)}")
-    if not find_spec("onnx"):
-        raise ModelError('exporting needs onnx: run pip install ".[import]" in the checkout')
+    require("import", "onnx")
     from uav_domain_experts.inference.bundle import Bundle
 
     bundle = Bundle.open(model)

@@ -1,14 +1,13 @@
 """`uav-experts model import` and `fetch`."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from uav_domain_experts.cli.console import JsonOption, print_json, progress, remark
+from uav_domain_experts.cli.extras import require
 from uav_domain_experts.cli.sizes import parse_size
-from uav_domain_experts.core.errors import ModelError
 
 if TYPE_CHECKING:
     from uav_domain_experts.inference.importing.assemble import Imported
@@ -86,7 +85,7 @@ def import_(
     as_json: JsonOption = False,
 ) -> None:
     """Make a bundle from a YOLO or DETR export, or from several that are experts for domains."""
-    _need("import", "onnx")
+    require("import", "onnx")
     from uav_domain_experts.inference.importing.assemble import ImportOptions, import_models
     from uav_domain_experts.inference.importing.classes import parse_names
     from uav_domain_experts.inference.importing.facts import Facts
@@ -138,7 +137,7 @@ def fetch(
     as_json: JsonOption = False,
 ) -> None:
     """Make a colour bundle from an openly licensed detector on Hugging Face."""
-    _need("fetch", "onnx", "torch", "transformers")
+    require("fetch", "onnx", "torch", "transformers")
     from uav_domain_experts.inference.importing.assemble import ImportOptions
     from uav_domain_experts.inference.importing.classes import parse_names
     from uav_domain_experts.inference.importing.facts import Facts
@@ -151,12 +150,6 @@ def fetch(
         facts=facts, keep=() if keep is None else parse_names(keep), backend=backend
     )
     _report(fetch_model(name, out, options, progress), as_json)
-
-
-def _need(extra: str, *packages: str) -> None:
-    for package in packages:
-        if find_spec(package) is None:
-            raise ModelError(f'this needs {package}: run pip install ".[{extra}]" in the checkout')
 
 
 def _report(imported: "Imported", as_json: bool) -> None:

@@ -6,6 +6,11 @@ import typer
 
 from uav_domain_experts.core.scaling import SCALING_HELP, Scaling
 
+ModelOption = Annotated[str, typer.Option(help="A shipped bundle's name, or a folder.")]
+ThresholdOption = Annotated[
+    float | None, typer.Option(help="The lowest score kept. [default: the model's own]")
+]
+BlackHot = Annotated[bool, typer.Option("--black-hot", help="The camera shows warm things dark.")]
 BackendOption = Annotated[str, typer.Option(help="auto takes the fastest present.")]
 PrecisionOption = Annotated[
     str, typer.Option(help="float32, float16 or int8. On a CPU, auto is int8 if the model has it.")

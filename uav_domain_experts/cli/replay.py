@@ -8,6 +8,7 @@ import typer
 from uav_domain_experts.cli import scoring
 from uav_domain_experts.cli import source_options as source
 from uav_domain_experts.cli.console import JsonOption, print_json, progress, remark
+from uav_domain_experts.cli.model_options import ThresholdOption
 from uav_domain_experts.core.errors import SettingError
 
 app = typer.Typer()
@@ -23,9 +24,7 @@ def replay(
     model: Annotated[
         str | None, typer.Option(help="A shipped bundle's name, or a folder. [default: thermal]")
     ] = None,
-    threshold: Annotated[
-        float | None, typer.Option(help="The lowest score kept. [default: the model's own]")
-    ] = None,
+    threshold: ThresholdOption = None,
     backend: Annotated[str | None, typer.Option(help="[default: the fastest present]")] = None,
     video: Annotated[bool, typer.Option("--video", help="Also write an annotated video.")] = False,
     dataset: Annotated[
@@ -93,13 +92,10 @@ def replay(
         found = review(flight, out, handicap, labels, video=video, progress=progress)
 
     detector = flight.detector
-    used = f"{settings.model} on {detector.backend}, at threshold {detector.threshold:g}"
+    model = detector.bundle.manifest.name
+    used = f"{model} on {detector.backend}, at threshold {detector.threshold:g}"
     if as_json:
-        how = {
-            "model": settings.model,
-            "backend": detector.backend,
-            "threshold": detector.threshold,
-        }
+        how = {"model": model, "backend": detector.backend, "threshold": detector.threshold}
         print_json({**how, "out": str(out), **found.as_json(), "problems": list(bag.problems)})
     else:
         print(f"Replayed {name} with {used}\n")

@@ -2,20 +2,17 @@
 
 import logging
 import os
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from uav_domain_experts.cli.console import JsonOption, print_json, print_table, progress
+from uav_domain_experts.cli.extras import require
 from uav_domain_experts.cli.model import print_accuracy
-from uav_domain_experts.core.errors import TrainingError
 from uav_domain_experts.core.progress import quietly
 
 app = typer.Typer()
-
-_LIBRARIES = ("torch", "timm", "onnxscript", "safetensors", "tensorboard")
 
 
 @app.command()
@@ -40,10 +37,7 @@ def train(
     from uav_domain_experts.training.recipe_files import read_recipe
 
     settings = read_recipe(recipe, dataset, changes or ())
-    if missing := [name for name in _LIBRARIES if find_spec(name) is None]:
-        raise TrainingError(
-            f'training needs {", ".join(missing)}: run pip install ".[train]" in the checkout'
-        )
+    require("train", "torch", "timm", "onnxscript", "safetensors", "tensorboard")
     from uav_domain_experts.training import train as training
 
     speaks = os.environ.get("RANK", "0") == "0"  # Of torchrun's processes, only the first.

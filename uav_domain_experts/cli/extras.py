@@ -1,0 +1,11 @@
+"""The packages that only some commands need."""
+
+from importlib.util import find_spec
+
+from uav_domain_experts.core.errors import SettingError
+
+
+def require(extra: str, *packages: str) -> None:
+    """`extra` is the one that installs the `packages`."""
+    if missing := ", ".join(name for name in packages if find_spec(name) is None):
+        raise SettingError(f'this needs {missing}: run pip install ".[{extra}]" in the checkout')
