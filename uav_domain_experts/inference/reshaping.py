@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from uav_domain_experts.inference.bundle import Bundle
 from uav_domain_experts.inference.layouts import Size
 from uav_domain_experts.inference.manifest import ImageInput
-from uav_domain_experts.inference.self_contained import nested_fields, read_varint
+from uav_domain_experts.inference.protobuf import nested_fields, read_varint
 
 COARSEST_STRIDE = 32
 
