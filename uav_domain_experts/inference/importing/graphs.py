@@ -1,9 +1,11 @@
-"""Walking and cutting ONNX graphs."""
+"""Walking, cutting and extending ONNX graphs."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from onnx import GraphProto, ModelProto, NodeProto, ValueInfoProto, helper
+import numpy as np
+from numpy.typing import ArrayLike
+from onnx import GraphProto, ModelProto, NodeProto, ValueInfoProto, helper, numpy_helper
 
 from uav_domain_experts.core.errors import ModelError
 
@@ -93,6 +95,23 @@ def rename(graph: GraphProto, names: Mapping[str, str]) -> None:
         node.output[:] = [names.get(name, name) for name in node.output]
         for inner in subgraphs(node):
             rename(inner, names)
+
+
+class Appender:
+    """Adds to a graph. Each method returns the name of the new value, which starts with `stem`."""
+
+    def __init__(self, graph: GraphProto, stem: str) -> None:
+        self._graph, self._stem = graph, stem
+
+    def step(self, operation: str, *sources: str, into: str = "", axis: int | None = None) -> str:
+        made = into or f"{self._stem}/{len(self._graph.node)}"
+        self._graph.node.append(helper.make_node(operation, sources, [made], axis=axis))
+        return made
+
+    def constant(self, numbers: ArrayLike, dtype: type = np.int64) -> str:
+        name = f"{self._stem}/constant{len(self._graph.initializer)}"
+        self._graph.initializer.append(numpy_helper.from_array(np.array(numbers, dtype), name))
+        return name
 
 
 def declared_shape(value: ValueInfoProto) -> tuple[int | None, ...]:

@@ -1,7 +1,6 @@
 """Making a graph take one float32 image, and nothing else."""
 
-import numpy as np
-from onnx import GraphProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import GraphProto, TensorProto, ValueInfoProto, helper
 
 from uav_domain_experts.core.errors import ModelError
 from uav_domain_experts.inference.importing import graphs
@@ -46,23 +45,15 @@ def take_only_image(graph: GraphProto, shape: tuple[int | None, ...]) -> None:
 
 def _supply(graph: GraphProto, value: ValueInfoProto, image: str) -> None:
     """A mask that hides nothing, or the input's own width and height as the size to scale to."""
-
-    def step(operation: str, *sources: str) -> str:
-        made = f"{value.name}/{len(graph.node)}"
-        graph.node.append(helper.make_node(operation, sources, [made]))
-        return made
-
-    def constant(numbers: object) -> str:
-        name = f"{value.name}/constant{len(graph.initializer)}"
-        graph.initializer.append(numpy_helper.from_array(np.array(numbers, np.int64), name))
-        return name
-
-    shape, own_size = step("Shape", image), graphs.declared_shape(value)[1:]
+    add = graphs.Appender(graph, value.name)
+    shape, own_size = add.step("Shape", image), graphs.declared_shape(value)[1:]
     if value.name == _SIZES:
-        made = step("Gather", shape, constant([[3, 2]]))
+        made = add.step("Gather", shape, add.constant([[3, 2]]))
     elif own_size and all(own_size):
-        made = step("Expand", constant(1), constant([1, *own_size]))
+        made = add.step("Expand", add.constant(1), add.constant([1, *filter(None, own_size)]))
     else:
-        made = step("Expand", constant(1), step("Gather", shape, constant([0, 2, 3])))
+        made = add.step(
+            "Expand", add.constant(1), add.step("Gather", shape, add.constant([0, 2, 3]))
+        )
     element = value.type.tensor_type.elem_type
     graph.node.append(helper.make_node("Cast", [made], [value.name], to=element))

@@ -1,11 +1,11 @@
 """YuNet, the face detector of libfacedetection and OpenCV, whose export leaves its boxes coded."""
 
 import numpy as np
-from numpy.typing import ArrayLike
-from onnx import GraphProto, TensorProto, helper, numpy_helper
+from onnx import GraphProto, TensorProto, helper
 
 from uav_domain_experts.core.errors import ModelError
 from uav_domain_experts.inference.importing.facts import Facts
+from uav_domain_experts.inference.importing.graphs import Appender
 
 FACTS = Facts(layout="yunet", class_names=("face",), channels="bgr")
 
@@ -26,32 +26,21 @@ def decode_in_graph(graph: GraphProto, size: tuple[int, int]) -> None:
     if size[0] % _STRIDES[-1] or size[1] % _STRIDES[-1]:
         raise ModelError(f"YuNet's sides are multiples of 32, and {size[0]}x{size[1]} are not")
 
-    def step(operation: str, *sources: str, into: str = "") -> str:
-        made = into or f"decoding/{len(graph.node)}"
-        graph.node.append(helper.make_node(operation, sources, [made]))
-        return made
-
-    def joined(sources: list[str], axis: int) -> str:
-        made = step("Concat", *sources)
-        graph.node[-1].attribute.append(helper.make_attribute("axis", axis))
-        return made
-
-    def constant(numbers: ArrayLike, dtype: type = np.float32) -> str:
-        name = f"decoding/constant{len(graph.initializer)}"
-        graph.initializer.append(numpy_helper.from_array(np.array(numbers, dtype), name))
-        return name
-
-    classes, objects, codes = (joined([f"{part}_{s}" for s in _STRIDES], 1) for part in _PARTS)
+    add = Appender(graph, "decoding")
+    classes, objects, codes = (
+        add.step("Concat", *(f"{part}_{stride}" for stride in _STRIDES), axis=1) for part in _PARTS
+    )
     cells = np.array(
         [(x, y, s) for s in _STRIDES for y in range(size[1] // s) for x in range(size[0] // s)]
     )
     shifts, growths = (
-        step("Slice", codes, *(constant([n], np.int64) for n in (first, first + 2, 2)))
+        add.step("Slice", codes, *(add.constant([n]) for n in (first, first + 2, 2)))
         for first in (0, 2)
     )
-    in_cells = joined([step("Add", shifts, constant(cells[:, :2])), step("Exp", growths)], 2)
-    step("Mul", in_cells, constant(cells[:, 2:]), into="boxes")
-    step("Sqrt", step("Mul", classes, objects), into="scores")
+    centres = add.step("Add", shifts, add.constant(cells[:, :2], np.float32))
+    in_cells = add.step("Concat", centres, add.step("Exp", growths), axis=2)
+    add.step("Mul", in_cells, add.constant(cells[:, 2:], np.float32), into="boxes")
+    add.step("Sqrt", add.step("Mul", classes, objects), into="scores")
     del graph.output[:]
     graph.output.extend(
         helper.make_tensor_value_info(name, TensorProto.FLOAT, (1, len(cells), columns))
