@@ -62,6 +62,8 @@ def test_a_manifest_saved_on_windows_reads_the_same(folder, blob_bundle):
         ({"threshold": 40}, "threshold.*40"),
         ({"treshold": 0.4}, "treshold"),
         ({"class_names": ["car", "car"]}, "twice"),
+        ({"telemetry": {"altitude_m": [30, -1]}}, "altitude_m needs its lowest value first"),
+        ({"telemetry": {"pitch_deg": [90, 20]}}, "pitch_deg needs its lowest value first"),
         ({"trunk": "../trunk.onnx"}, "outside the bundle"),
         ({"generalist": "absent.onnx"}, "absent.onnx is missing"),
         ({"experts": [{"name": "generalist", "domain": {}, "graph": "a"}]}, "different names"),

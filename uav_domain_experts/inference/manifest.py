@@ -71,6 +71,13 @@ class TelemetryUse(Section):
     pitch_deg: tuple[float, float] | None = (0.0, 90.0)
     night: tuple[bool, ...] = (False, True)
 
+    @model_validator(mode="after")
+    def _check_order(self) -> "TelemetryUse":
+        for name, ends in (("altitude_m", self.altitude_m), ("pitch_deg", self.pitch_deg)):
+            if ends and ends[0] > ends[1]:
+                raise ValueError(f"{name} needs its lowest value first, not {list(ends)}")
+        return self
+
 
 class Expert(Section):
     name: str = Field(min_length=1)
