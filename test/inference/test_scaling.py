@@ -8,11 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.blob_model import FOCAL_PX, SCORES, large_blob_image, write_blob_bundle
+from support.rays import camera_rays
 
 from uav_domain_experts import Detector, FlightState
 from uav_domain_experts.core.camera import Camera
 from uav_domain_experts.core.errors import SettingError
-from uav_domain_experts.core.geometry import camera_orientation, camera_rays
+from uav_domain_experts.core.geometry import camera_orientation
 from uav_domain_experts.inference import scaling
 from uav_domain_experts.inference.manifest import ImageInput, TrainingCamera
 from uav_domain_experts.inference.passes import Passes
@@ -35,6 +36,16 @@ def detector(blob_bundle):
 @pytest.fixture(scope="module")
 def economy(blob_bundle):
     return Detector.load(blob_bundle, threads=1, scaling="economy")
+
+
+@pytest.fixture(scope="module")
+def enlarging_bundle(tmp_path_factory):
+    """A model that takes its training camera's frames a quarter larger."""
+    return write_blob_bundle(
+        tmp_path_factory.mktemp("enlarging") / "model",
+        camera=TrainingCamera(kind="thermal", focal_px=1.25 * FOCAL_PX),
+        image=ImageInput(width=800, height=640, channels="grey"),
+    )
 
 
 def with_budget(detector, budget_ms):
@@ -111,6 +122,37 @@ def test_tiles_at_half_scale_take_a_black_hot_colour_array(blob_bundle):
     detector = Detector.load(blob_bundle, threads=1, black_hot=True)
     found = detector.detect(image, FlightState(100), focal_px=2 * FOCAL_PX)
     assert (found.xyxy.tolist(), found.expert) == ([[1152, 64, 1184, 96]], "from80m")
+
+
+@pytest.mark.parametrize(
+    ("shape", "focal_px", "scaling", "scale", "tiles", "seen_from_m"),
+    [
+        (VGA, FOCAL_PX, "auto", 1.25, 0, 70),
+        (VGA, None, "auto", 1.25, 0, 70),
+        (VGA, FOCAL_PX, "tiles", 1.25, 0, 70),
+        ((1024, 1280), 2 * FOCAL_PX, "auto", 0.625, 0, 70),
+        ((1024, 1280), None, "auto", 0.625, 0, 70),
+        (UHD, FOCAL_PX, "auto", 1, 24, 87.5),
+        (VGA, 2 * FOCAL_PX, "economy", 0.6, 0, 70 * 0.625 / 0.6),
+    ],
+)
+def test_a_model_that_enlarges_its_frames(
+    enlarging_bundle, shape, focal_px, scaling, scale, tiles, seen_from_m
+):
+    detector = Detector.load(enlarging_bundle, threads=1, scaling=scaling)
+    state = FlightState(70)
+    layout = detector.layout(shape, state, focal_px)
+    assert (layout.scale, layout.tiles) == (pytest.approx(scale), tiles)
+    assert detector.view(shape, state, focal_px).altitude_m == pytest.approx(seen_from_m)
+
+    # The square covers the input's cell at 320, 160, with a pixel to spare for the resampling.
+    box = np.array([320, 160, 336, 176]) / scale
+    corner, side = (box[:2] - 1).astype(int), math.ceil(16 / scale) + 3
+    found = detector.detect(
+        large_blob_image(shape[::-1], corner, side=side), state, focal_px=focal_px
+    )
+    assert found.xyxy.tolist() == [pytest.approx(box, abs=0.5)]
+    assert found.expert == ("from80m" if seen_from_m >= 80 else "under80m")
 
 
 def test_each_pass_is_told_the_altitude_of_its_own_scale(detector, monkeypatch):

@@ -45,14 +45,14 @@ def _graph(node, source, target, initializers=()):
     return model.SerializeToString()
 
 
-def _head(score):
+def _head(score, cells):
     weight = np.array([0.1, 0, 0, 0, 0, 0], np.float32).reshape(6, 1, 1, 1)
     person = math.log(score / (1 - score)) - 25.5
     bias = np.array([person, -30, -8, -8, 8, 8], np.float32)
     return _graph(
         helper.make_node("Conv", ["means", "weight", "bias"], ["predictions"]),
-        ("means", [1, 1, 32, 40]),
-        ("predictions", [1, 6, 32, 40]),
+        ("means", [1, 1, *cells]),
+        ("predictions", [1, 6, *cells]),
         [numpy_helper.from_array(weight, "weight"), numpy_helper.from_array(bias, "bias")],
     )
 
@@ -74,8 +74,10 @@ def write_blob_bundle(path, **changes):
     pool = helper.make_node(
         "AveragePool", ["image"], ["means"], kernel_shape=[CELL] * 2, strides=[CELL] * 2
     )
-    files = {f"{name}.onnx": _head(score) for name, score in SCORES.items()}
-    files["trunk.onnx"] = _graph(pool, ("image", [1, 1, 512, 640]), ("means", [1, 1, 32, 40]))
+    sides = (manifest.image.height, manifest.image.width)
+    cells = [side // CELL for side in sides]
+    files = {f"{name}.onnx": _head(score, cells) for name, score in SCORES.items()}
+    files["trunk.onnx"] = _graph(pool, ("image", [1, 1, *sides]), ("means", [1, 1, *cells]))
     return Bundle.write(path, manifest, files).path
 
 
