@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation, Slerp
+from support.rays import camera_rays
 
 from uav_domain_experts.core import geometry
 from uav_domain_experts.core.camera import Camera
@@ -68,7 +69,7 @@ def test_numbers_that_are_no_rotation(numbers):
 def test_rays_at_and_above_the_horizon_meet_no_ground():
     camera = Camera.centred(640, 480, 500)
     pixels = [(320, 0), (320, 240), (320, 340)]
-    rays = geometry.camera_rays(camera, geometry.camera_orientation(0), pixels)
+    rays = camera_rays(camera, geometry.camera_orientation(0), pixels)
     offsets = geometry.ground_offsets_m(rays, 20)
     assert np.isnan(offsets[:2]).all()
     assert offsets[2] == pytest.approx((100, 0))

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from support.rays import camera_rays
 
 from uav_domain_experts.core import geometry
 from uav_domain_experts.core.errors import SettingError
@@ -20,7 +21,7 @@ def mission():
 
 def on_the_ground(pose, pixels):
     orientation = geometry.camera_orientation(pose.pitch_deg, 0, pose.heading_deg)
-    rays = geometry.camera_rays(Mission.camera, orientation, pixels)
+    rays = camera_rays(Mission.camera, orientation, pixels)
     return geometry.ground_offsets_m(rays, pose.altitude_m) + np.array([pose.north_m, pose.east_m])
 
 

@@ -1,4 +1,5 @@
 import pytest
+from support.rays import camera_rays
 from support.telemetry import (
     LEVEL,
     NAN,
@@ -15,7 +16,7 @@ from support.telemetry import (
 )
 
 from uav_domain_experts.core.camera import Camera
-from uav_domain_experts.core.geometry import camera_rays, ground_offsets_m
+from uav_domain_experts.core.geometry import ground_offsets_m
 from uav_domain_experts.telemetry.settings import TelemetrySettings
 from uav_domain_experts.telemetry.timeline import Telemetry
 

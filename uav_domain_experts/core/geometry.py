@@ -1,4 +1,4 @@
-"""Camera orientation, rays and flat ground.
+"""Camera orientation and flat ground.
 
 An orientation turns the camera's forward, right, down axes into north, east, down. Quaternions are
 plain tuples because telemetry handles hundreds a second, one at a time, where NumPy is slower.
@@ -8,9 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
-from uav_domain_experts.core.camera import Camera
+from numpy.typing import NDArray
 
 Quaternion = tuple[float, float, float, float]
 """x, y, z, w, of unit length."""
@@ -142,14 +140,6 @@ def rotation_matrix(orientation: Quaternion) -> NDArray[np.float64]:
             [2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)],
         ]
     )
-
-
-def camera_rays(camera: Camera, orientation: Quaternion, pixels: ArrayLike) -> NDArray[np.float64]:
-    """North, east, down directions (..., 3) through undistorted pixels (..., 2)."""
-    points = np.asarray(pixels, np.float64)
-    right = (points[..., 0] - camera.cx_px) / camera.fx_px
-    down = (points[..., 1] - camera.cy_px) / camera.fy_px
-    return np.stack([np.ones_like(right), right, down], axis=-1) @ rotation_matrix(orientation).T
 
 
 def ground_offsets_m(rays: NDArray[np.float64], height_m: float) -> NDArray[np.float64]:
