@@ -94,7 +94,7 @@ def test_the_report_shows_the_figures_offline_on_any_screen(
     assert len(set(page.each(".ap50 tbody td", "getComputedStyle(e).backgroundColor"))) == 3
     assert len(set(page.each(".heat", "e.getBoundingClientRect().top"))) == 1
     assert {"Altitude, m", "Distance to the middle of the view, m"} <= page.chart_text("AP and")
-    assert {"under80m", "from80m", "Seconds"} <= page.chart_text("The expert")
+    assert {"under80m", "from80m", "Altitude, m", "Seconds"} <= page.chart_text("The expert")
     assert page.each(".mistakes h3") == ["The largest of 6 misses", "No false alarms"]
     assert page.each("#simulated") == []
 
@@ -109,6 +109,17 @@ def test_the_table_of_sets_and_the_pose_curves_are_shown(page, command, tmp_path
     assert {"pitch_deg", "yaw_deg", "keen", "blind"} <= page.chart_text("AP50 against the attr")
     rows = page.each(".attributes tbody tr", "[...e.children].map(cell => cell.textContent)")
     assert rows[:2] == [["-60", "2", "0.0", "0.0"], ["0", "2", "100.0", "0.0"]]
+    assert page.each("#comparison + .attributes") == page.each(".attributes")
+
+
+def test_the_headline_comes_first_and_unknown_telemetry_gets_no_panels(page, command, tmp_path):
+    sets, models = posed_sets(tmp_path)
+    assert command("evaluate", sets[0], *models[:2], "--report", "r.html").code == 0
+    page.open(tmp_path / "r.html")
+    assert page.each(".tiles, .attributes", "e.className") == ["tiles", "attributes"]
+    drawn = page.chart_text("The expert")
+    assert {"generalist", "Frame"} <= drawn
+    assert not {"Altitude, m", "Pitch, °"} & drawn
 
 
 def test_a_crop_frames_the_mistake(page, command, blob_bundle, tmp_path):
@@ -128,7 +139,7 @@ def test_a_crop_frames_the_mistake(page, command, blob_bundle, tmp_path):
 def test_html_in_any_name_appears_as_text(page, command, tmp_path):
     frames = [(replace(r, name=HOSTILE), image) for r, image in map(blob_frame, range(FRAMES))]
     dataset = write_dataset(tmp_path / f"{HOSTILE} set", frames, (HOSTILE, "car"))
-    model = write_blob_bundle(tmp_path / f"{HOSTILE} model", class_names=(HOSTILE, "<b>"))
+    model = write_blob_bundle(tmp_path / "b", name=f"{HOSTILE} model", class_names=(HOSTILE, "<b>"))
     results = write_json(tmp_path / f"{HOSTILE}.json", perfect_results())
     done = command(
         "evaluate", dataset, "--model", model, "--detections", results, "--report", "r.html"

@@ -131,7 +131,10 @@ def latency_chart(latencies_ms: Floats) -> str:
 
 
 def timeline_chart(outcomes: Sequence[Outcome]) -> str:
-    """Against time where the stamps rise, and else against the frame's number."""
+    """Against time where the stamps rise, and else against the frame's number.
+
+    A value that no frame has gets no panel.
+    """
     stamps_ns = [outcome.stamp_ns for outcome in outcomes if outcome.stamp_ns]
     timed = len(stamps_ns) == len(outcomes) > 1 and bool((np.diff(stamps_ns) > 0).all())
     places = (np.array(stamps_ns) - stamps_ns[0]) / 1e9 if timed else np.arange(len(outcomes)) + 1.0
@@ -139,8 +142,15 @@ def timeline_chart(outcomes: Sequence[Outcome]) -> str:
     edges = np.append(places[starts], places[-1] + (np.median(np.diff(places)) if timed else 1))
     judged = np.array([outcome.detections is not None for outcome in outcomes])
 
-    figure = new_figure(11, 3.8)
-    band, height, tilt = figure.subplots(3, sharex=True, height_ratios=[1, 3, 3])
+    series = {
+        "Altitude, m": np.array([outcome.state.altitude_m for outcome in outcomes], float),
+        "Pitch, °": np.array([outcome.state.pitch_deg for outcome in outcomes], float),
+    }
+    series = {label: values for label, values in series.items() if not np.isnan(values).all()}
+
+    figure = new_figure(11, 1.2 + 1.3 * len(series))
+    figure.subplots(1 + len(series), sharex=True, height_ratios=[1] + [3] * len(series))
+    band, *panels = figure.axes
     experts = np.array(
         ["" if o.detections is None else o.detections.expert for o in outcomes], object
     )
@@ -157,11 +167,7 @@ def timeline_chart(outcomes: Sequence[Outcome]) -> str:
     band.grid(False)
 
     any_gap = False
-    for axes, label, numbers in (
-        (height, "Altitude, m", [outcome.state.altitude_m for outcome in outcomes]),
-        (tilt, "Pitch, °", [outcome.state.pitch_deg for outcome in outcomes]),
-    ):
-        values = np.array(numbers, float)
+    for axes, (label, values) in zip(panels, series.items(), strict=True):
         gaps = np.logical_or.reduceat(judged & np.isnan(values), starts)
         shown = judged[starts]
         axes.plot(edges[:-1][shown], values[starts][shown], c=INK, lw=1.4 if timed else 0.7)
@@ -170,7 +176,7 @@ def timeline_chart(outcomes: Sequence[Outcome]) -> str:
         any_gap |= bool(gaps.any())
     if any_gap:
         legend.append(Patch(color=_GAP, label="no telemetry"))
-    tilt.set_xlabel("Seconds" if timed else "Frame")
+    figure.axes[-1].set_xlabel("Seconds" if timed else "Frame")
     labels = [str(patch.get_label()) for patch in legend]
     figure.legend(legend, labels, loc="outside upper center", ncols=min(len(legend), 5))
     return as_image(figure)

@@ -2,8 +2,9 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -16,6 +17,7 @@ from uav_domain_experts.evaluation.boxes import Floats, Found, Ints, Truth
 from uav_domain_experts.evaluation.report.charts import data_url
 from uav_domain_experts.messages.codecs import encode_image
 
+T = TypeVar("T")
 ReadImage = Callable[[Record], Image]
 
 _COUNT = 12
@@ -80,12 +82,16 @@ def _varied(boxes: Truth | Found, rows: Ints, badness: Floats, units: Ints) -> l
     rows = rows[np.argsort(-badness[rows], kind="stable")]
     kinds = boxes.class_ids[rows] * len(units) + units[boxes.frames[rows]]
     rows = rows[np.sort(np.unique(kinds, return_index=True)[1])]
-    so_far = Counter[int]()
-    turns = {}
-    for row, class_id in zip(rows.tolist(), boxes.class_ids[rows].tolist(), strict=True):
-        turns[row] = so_far[class_id]
-        so_far[class_id] += 1
-    return sorted(turns, key=turns.__getitem__)[:_COUNT]
+    return in_turns(rows.tolist(), lambda row: int(boxes.class_ids[row]))[:_COUNT]
+
+
+def in_turns(items: Iterable[T], class_of: Callable[[T], Hashable]) -> list[T]:
+    """The first of each class, then the second of each, and so on."""
+    so_far, turns = Counter[Hashable](), {}
+    for item in items:
+        turns[item] = so_far[class_of(item)]
+        so_far[class_of(item)] += 1
+    return sorted(turns, key=turns.__getitem__)
 
 
 def _cut(image: Image, xyxy: Floats) -> tuple[str, tuple[float, float, float, float]]:

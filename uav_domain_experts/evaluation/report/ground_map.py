@@ -14,6 +14,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Ellipse, PathPatch
 
 from uav_domain_experts.evaluation.report import charts
+from uav_domain_experts.evaluation.report.crops import in_turns
 from uav_domain_experts.evaluation.runs import Outcome
 from uav_domain_experts.sightings.ground import LocalFrame
 from uav_domain_experts.sightings.survey import counts_text
@@ -107,12 +108,8 @@ def _in_metres(rings: list[list[list[float]]], origin: LocalFrame) -> shapely.Ge
 
 
 def _surest(pins: Sequence[Pin]) -> list[Pin]:
-    """The classes take turns."""
-    so_far, turns = Counter[str](), {}
-    for pin in sorted(pins, key=lambda pin: -pin.score):
-        turns[pin] = so_far[pin.class_name]
-        so_far[pin.class_name] += 1
-    return sorted(sorted(turns, key=turns.__getitem__)[:_PICTURED], key=lambda pin: pin.id)
+    ranked = in_turns(sorted(pins, key=lambda pin: -pin.score), lambda pin: pin.class_name)
+    return sorted(ranked[:_PICTURED], key=lambda pin: pin.id)
 
 
 def _draw_searched(axes: Axes, searched: shapely.Geometry) -> None:
