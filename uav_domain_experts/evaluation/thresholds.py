@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from uav_domain_experts.core.errors import SettingError
-from uav_domain_experts.evaluation.boxes import Floats, Ints, Mask
+from uav_domain_experts.evaluation.boxes import Floats, Ints
 from uav_domain_experts.evaluation.matching import Matches
 
 
@@ -30,14 +30,12 @@ class Curve:
     frames: int
 
     @classmethod
-    def of(
-        cls, matches: Matches, class_name: str | None = None, frames: Mask | None = None
-    ) -> "Curve":
+    def of(cls, matches: Matches, class_name: str | None = None) -> "Curve":
         """The curve of one class, or of all pooled, at IoU 0.5 (0.7 under UAVDT's rules)."""
         names = matches.class_names
         if class_name is not None and class_name not in names:
             raise SettingError(f"no class is called {class_name!r}: they are {', '.join(names)}")
-        frames = matches.every_frame() if frames is None else frames
+        frames = matches.every_frame()
         class_ids = range(len(names)) if class_name is None else [names.index(class_name)]
         rows = np.concatenate([matches.rows(class_id, frames) for class_id in class_ids])
         rows = rows[np.argsort(-matches.found.scores[rows], kind="stable")]
@@ -48,7 +46,7 @@ class Curve:
             matches.hits[0, iou, rows].cumsum()[last],
             matches.false_alarms[0, iou, rows].cumsum()[last],
             sum(len(matches.labels(class_id, frames)) for class_id in class_ids),
-            int(frames.sum()),
+            len(frames),
         )
 
     def at(self, threshold: float) -> OperatingPoint:
