@@ -166,6 +166,7 @@ def test_labels_take_their_flight_state_from_a_csv(tmp_path):
         "\ufeff" + META.upper().replace("\n", "\r\n\r\n"),
         META.replace(",", ";").replace(".5", ",5").replace(".05", ",05"),
         "Flight log\n" + META.replace(",", "\t"),
+        META.replace("_", " ").replace("height above takeoff", "Height Above Takeoff"),
     ],
 )
 def test_people_on_grass(tmp_path, meta):
@@ -179,6 +180,13 @@ def test_people_on_grass(tmp_path, meta):
     flights = ["2020-08-25-1200", "2020-08-25-1200", "2020-08-25-1400", "in"]
     assert [record.flight for record in dataset.records] == flights
     assert "no row for 1 frames, such as d.jpg" in report.notes[0]
+
+
+def test_a_seadronessee_position_may_be_text_or_only_a_hemisphere(tmp_path):
+    for latitude, longitude, expected in (("47.5", "9.2", 47.5), ("N", "E", None)):
+        meta = {"gimbal_pitch": 45, "gps_latitude": latitude, "gps_longitude": longitude}
+        dataset, _ = load(tmp_path, {"a.json": coco_with("images", meta=meta)}, latitude)
+        assert dataset.records[0].state.latitude_deg == expected
 
 
 def test_labelme_joins_parts_and_finds_embedded_and_unlabelled_images(tmp_path):

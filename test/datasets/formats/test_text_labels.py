@@ -1,5 +1,7 @@
 """YOLO, VisDrone, UAVDT, CVAT and tables of domain labels."""
 
+import re
+
 import pytest
 from support.datasets import imported, jpeg, write_files
 
@@ -11,6 +13,11 @@ BOX = "1 0.5 0.25 0.25 0.5\n"
 NAMES = "names: [person, car]\n"
 VISDRONE = "10,20,30,40,1,4,0,1\n5,5,50,50,0,0,0,0\n"
 UAVDT = "2,9,10,20,30,40,1,1,3\n"
+
+
+def with_exponents(text):
+    """As `numpy.savetxt` writes numbers."""
+    return re.sub(r"[\d.]+", lambda number: f"{float(number[0]):.18e}", text)
 
 
 def load(tmp_path, files, **options):
@@ -32,6 +39,7 @@ def load(tmp_path, files, **options):
             "val",
         ),
         ({"classes.txt": "person\ncar\n\n", "a.txt": BOX, "a.jpg": IMAGE}, None),
+        ({"classes.txt": "person\ncar", "a.txt": with_exponents(BOX), "a.jpg": IMAGE}, None),
         (
             {
                 "obj.names": "person\ncar",
@@ -91,6 +99,7 @@ def test_yolos_backgrounds_are_empty_and_its_predictions_unchecked(tmp_path):
         "\ufeff\n" + VISDRONE.replace(",", "; ") + ";;;\n",
         VISDRONE.replace(",", "\t").replace("\n", "\r"),
         VISDRONE.replace(",", ".0, "),
+        "# From NumPy\n" + with_exponents(VISDRONE),
     ],
 )
 def test_visdrones_spellings_read_alike(tmp_path, text):
@@ -172,6 +181,8 @@ def test_cvats_shapes_become_upright_boxes(tmp_path):
         ("visdrone", {"a.txt": "1,1,10,20,30,40,1,1,0,0"}, "expected the whole numbers"),
         ("visdrone", {"a.txt": "1.005,20,30,40,1,1,0,0"}, "expected the whole numbers"),
         ("visdrone", {"a.txt": VISDRONE.encode("utf-16")}, "not UTF-8"),
+        ("visdrone", {"a.txt": "#DIV/0!,20,30,40,1,1,0,0"}, "line 1: expected"),
+        ("uavdt", {"M1_gt_whole.txt": UAVDT + "#N/A" + UAVDT[1:]}, "line 2: expected"),
         ("uavdt", {"M1_gt_whole.txt": "999999" + UAVDT}, "frame is 1 to 100,000"),
         ("uavdt", {"M1_gt_whole.txt": UAVDT, "M1_attr.txt": "2," * 10}, "ten flags"),
         ("cvat", {"a.xml": "<annotations><track/></annotations>"}, "CVAT for images 1.1"),

@@ -27,6 +27,9 @@ MAX_JSON_BYTES = 2**30
 REGION_NAMES = ("__ignore__", "ignored", "ignored regions", "dontcare")
 """Labels that mark a region to ignore, and not a class."""
 
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A)")
+"""Not a spreadsheet's error, such as `#DIV/0!`, which stands for a number."""
+
 _SPLIT_WORDS: dict[str, Split] = {
     "train": "train",
     "training": "train",
@@ -138,7 +141,7 @@ def number_rows(path: Path, separators: str, layout: str) -> Iterator[tuple[str,
     """Where each row of a list of numbers is, and its values: at least those of `layout`."""
     for line, text in enumerate(read_text(path).split("\n"), 1):
         cells = re.findall(f'[^\\s"{separators}]+', text)
-        if not cells or cells[0].startswith("#"):
+        if not cells or _COMMENT.match(cells[0]):
             continue
         try:
             values = [float(cell.replace(",", ".")) for cell in cells]

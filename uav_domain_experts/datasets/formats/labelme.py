@@ -114,7 +114,7 @@ def _shapes(file: _File, path: Path, skipped: Counter[str]) -> list[Shape]:
     """Outlines of one label and group are parts of one object. A box's group is its identity."""
     shapes: dict[object, Shape] = {}
     for index, each in enumerate(file.shapes):
-        kind = (each.shape_type or "polygon").lower()
+        kind = (each.shape_type or "polygon").strip().lower()
         if kind not in _WITH_AREA:
             skipped[kind] += 1
             continue

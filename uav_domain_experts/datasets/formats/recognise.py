@@ -36,8 +36,9 @@ LABEL_SUFFIXES = (".json", ".txt", ".xml", ".yaml", ".yml")
 _FILES_PER_FOLDER = 20
 _ROWS_PER_FILE = 10
 _SAMPLE_BYTES = 2**22
-_VISDRONE_ROW = re.compile(r"\s*(-?\d+(\.0+)?[\s,;]+){7}-?\d+(\.0+)?[\s,;]*")
-_FRACTION = re.compile(r"\s0?[.,]\d*[1-9]")
+_WHOLE = r"-?\d+(\.0+|\.\d+e\+\d+)?"
+_VISDRONE_ROW = re.compile(rf"\s*({_WHOLE}[\s,;]+){{7}}{_WHOLE}[\s,;]*")
+_FRACTION = re.compile(r"\s0?[.,]\d*[1-9]|\de-\d")
 
 
 def recognise(source: Path) -> ImportFormat | None:
@@ -65,7 +66,8 @@ def recognise(source: Path) -> ImportFormat | None:
     if found in (None, "labelme") and drone_face.has_drone_face_names(source):
         return "droneface"
     meta = find_meta(source) if found == "coco" else None
-    return "peopleongrass" if meta and "height_above_takeoff" in _sample(meta) else found
+    is_flight_log = meta and re.search("height.?above.?takeoff", _sample(meta))
+    return "peopleongrass" if is_flight_log else found
 
 
 def _format_of(path: Path) -> ImportFormat | None:

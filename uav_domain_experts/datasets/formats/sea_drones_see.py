@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+from typing import Annotated
 
 from pydantic import AliasChoices, Field
 
@@ -11,6 +12,8 @@ from uav_domain_experts.datasets.formats.common import Fields, LabelledSet
 from uav_domain_experts.datasets.records import Record
 from uav_domain_experts.sources.options import SourceOptions
 from uav_domain_experts.sources.readings import Reading, clock_ns, completed, position
+
+_NumberOrText = Annotated[float | str | None, Field(union_mode="left_to_right")]
 
 
 class _Meta(Fields):
@@ -25,10 +28,10 @@ class _Meta(Fields):
         None, validation_alias=AliasChoices("gimbal_heading(degrees)", "gimbal_heading")
     )
     # Some frames have their position where the hemisphere should be.
-    latitude: float | str | None = Field(
+    latitude: _NumberOrText = Field(
         None, validation_alias=AliasChoices("latitude", "gps_latitude", "gps_latitude_ref")
     )
-    longitude: float | str | None = Field(
+    longitude: _NumberOrText = Field(
         None, validation_alias=AliasChoices("longitude", "gps_longitude", "gps_longitude_ref")
     )
     north: float | None = Field(None, validation_alias=AliasChoices("xspeed(m/s)", "xspeed"))

@@ -24,7 +24,7 @@ from uav_domain_experts.datasets.store import Labels, Record, Split
 from uav_domain_experts.sources.text_files import read_text, read_yaml
 from uav_domain_experts.sources.walking import PHOTO_SUFFIXES
 
-ROW = re.compile(r"\s*\d+(\.0*)?([ \t]+-?[\d.,]+(e[-+]?\d+)?){4,}\s*", re.IGNORECASE)
+ROW = re.compile(r"\s*\d+(\.0*|\.\d+e\+\d+)?([ \t]+-?[\d.,]+(e[-+]?\d+)?){4,}\s*", re.IGNORECASE)
 
 _LAYOUT = "class x y width height"
 _CLASS_LISTS = ("classes.txt", "obj.names", "classes.names")
