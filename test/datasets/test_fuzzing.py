@@ -54,6 +54,14 @@ WRITTEN_BY_HAND = {
         "GT/M01_gt_ignore.txt": "1,2,2,3,4,5,1,-1,-1\n",
         "M_attr/train/M01_attr.txt": "1,0,0,1,0,0,1,0,0,0",
     },
+    "droneface": {
+        "ab_gp_3_eo_12.jpg": IMAGE,
+        "ab_gp_3_eo_12.json": {
+            "shapes": [{"label": "face", "shape_type": "rectangle", "points": [[1, 2], [9, 9]]}],
+            "imagePath": "ab_gp_3_eo_12.jpg",
+            "meta": {"altitude_m": 2.5},
+        },
+    },
     "wider-face": {"wider_face_val_bbx_gt.txt": "0--Event/a.jpg\n1\n1 2 3 4 0 0 0 0 0 0\n"},
 }
 

@@ -5,10 +5,11 @@ from xml.etree import ElementTree
 import cv2
 import numpy as np
 import pytest
-from support.blob_model import blob_image
+from support.blob_model import SCORES, blob_image
 from support.datasets import field, imported, make, snapshot, varied_records
 
 from uav_domain_experts import Detector, FlightState
+from uav_domain_experts.core.domains import Band, Domain
 from uav_domain_experts.core.errors import DatasetError
 from uav_domain_experts.datasets.corrections import read_corrections
 from uav_domain_experts.datasets.exporting import export_dataset
@@ -206,3 +207,11 @@ def test_from_a_simulated_flight_to_checked_labels(tmp_path):
         names = [after.class_names[class_id] for class_id in record.labels.class_ids]
         assert names == [mission.class_names[class_id] for class_id in truth.class_ids]
         assert record.state.altitude_m == pytest.approx(mission.state(index).altitude_m, abs=0.1)
+
+
+def test_a_coarse_label_chooses_the_expert_that_prelabels(tmp_path, blob_bundle):
+    high = Record(label_domain=Domain(altitude_m=Band(80)))
+    dataset = make(tmp_path / "d", [(high, blob_image((2, 5)))])
+    prelabel(dataset, tmp_path / "work", lambda: Detector.load(blob_bundle))
+    (score,) = Dataset.open(dataset.root).records[0].labels.scores
+    assert score == pytest.approx(SCORES["from80m"], abs=0.01)
