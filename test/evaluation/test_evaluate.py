@@ -146,6 +146,15 @@ def test_drafts_and_unlabelled_frames_are_not_scored(command, blob_bundle, tmp_p
     assert "1 have no labels, and 1 have a model's labels" in done.err
 
 
+def test_labels_that_a_model_drew_get_a_warning(command, blob_bundle, tmp_path):
+    def labels(index, record):
+        return replace(record.labels, by_model=np.full(len(record.labels), index < 3))
+
+    write_dataset(tmp_path / "set", list(changed(labels=labels)))
+    (warning,) = command("evaluate", "set", "--model", blob_bundle, "--json").json["warnings"]
+    assert warning.startswith("3 of the 18 labels were drawn by a model")
+
+
 def test_a_results_file_is_scored_on_the_splits_that_it_covers(command, tmp_path):
     write_dataset(tmp_path / "split", list(changed(split=lambda i, _: "test" if i < 4 else "val")))
     write_json(tmp_path / "some.json", perfect_results(range(2)))

@@ -37,7 +37,15 @@ def with_checked_labels(records: Sequence[Record]) -> tuple[list[Record], list[s
     if not checked:
         raise EvaluationError(f"none of the {len(records)} frames can be scored: {reasons}")
     left_out = len(records) - len(checked)
-    return checked, [f"{left_out} frames are not scored: {reasons}."] if left_out else []
+    warnings = [f"{left_out} frames are not scored: {reasons}."] if left_out else []
+    labels = [record.labels for record in checked if record.labels]
+    if accepted := sum(int((each.by_model & ~each.ignore).sum()) for each in labels):
+        objects = sum(record.object_count for record in checked)
+        warnings.append(
+            f"{accepted} of the {objects} labels were drawn by a model and accepted unchanged. "
+            "They flatter that model, so compare models on flights that were labelled without one."
+        )
+    return checked, warnings
 
 
 def seen_in_training(
