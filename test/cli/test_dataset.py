@@ -58,6 +58,7 @@ def test_the_whole_round_in_words(tmp_path, cards, blob_bundle):
     assert "at 15 m, looking 35 degrees down" in run("stats", data)
     assert "Would set aside 1 of 2 frames" in run("dedupe", data, "--dry-run")
     assert "1 held-out frames have a near-duplicate" in run("split", data, "--by", "run")
+    assert f"Flights in val: {cards[0].name}\n" in run("split", data, "--check")
     assert "2 model-labelled boxes" in run("prelabel", data, work, "--model", blob_bundle)
     assert "2 of those have not been checked" in run("merge", data, tmp_path / "copy")
     assert "2 frames are untouched" in run("labels", data, work)

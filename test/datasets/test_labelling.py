@@ -122,7 +122,7 @@ def test_a_small_box_becomes_an_ignore_region(root, handed):
 def test_a_mistyped_class_is_refused_unless_it_is_meant(root, handed):
     correct(handed / "f-000001.json", lambda c: c["shapes"].append(rectangle("bus", 0, 0, 9, 9)))
     before = snapshot(root)
-    with pytest.raises(DatasetError, match=r"\['bus'\].*--new-classes"):
+    with pytest.raises(DatasetError, match=r"\['bus'\], first in f-000001.*--new-classes"):
         read_corrections(Dataset.open(root), handed)
     assert snapshot(root) == before
     read_corrections(Dataset.open(root), handed, new_classes=True)

@@ -181,6 +181,11 @@ def _print_split(report: "SplitReport") -> None:
     counts = {**report.domains, "all": report.frames}
     rows = [(name, *(each.get(s, 0) for s in report.frames)) for name, each in counts.items()]
     print_table(("domain", *report.frames), rows)
+    for name, flights in report.flights.items():
+        if name != "train":
+            more = len(flights) - _MOST_LISTED
+            rest = f" and {more} more" if more > 0 else ""
+            print(f"Flights in {name}: {', '.join(flights[:_MOST_LISTED])}{rest}")
     if report.divided_flights:
         print(f"{report.divided_flights} flights lie in more than one split")
     if report.set_aside:

@@ -74,9 +74,13 @@ def read_corrections(
         new_classes=classes.names[len(dataset.class_names) :], notes=list(found.notes)
     )
     if report.new_classes and dataset.class_names and not new_classes:
+        new = [n for n, class_id in enumerate(class_ids) if class_id >= len(dataset.class_names)]
+        frames = (entry.record for entry in found.entries)
+        first = next(r.name for r in frames if r.labels and np.isin(r.labels.class_ids, new).any())
         raise DatasetError(
-            f"{source} uses {report.new_classes}, and the classes of {dataset.root} are "
-            f"{list(dataset.class_names)}: correct the spelling, or give --new-classes"
+            f"{source} uses {report.new_classes}, first in {first}, and the classes of "
+            f"{dataset.root} are {list(dataset.class_names)}: correct the spelling, or give "
+            "--new-classes"
         )
     drafts = _drafts(dataset)
     changed = []
