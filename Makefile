@@ -24,7 +24,7 @@ demo: setup
 	$(BIN)/python -m uav_domain_experts demo --out out/demo
 
 test: $(VENV)/.extra-test $(VENV)/.ros $(VENV)/.px4-stand-in
-	$(BIN)/python -m pytest $(PYTEST_OPTIONS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(PYTEST_OPTIONS)
 
 lint: $(VENV)/.extra-test $(VENV)/.extra-lint $(VENV)/.ros
 	$(BIN)/ruff check .

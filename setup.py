@@ -33,6 +33,7 @@ TEST = [
     "pymap3d",
     "pymavlink",
     "pytest>=8.2,<9",
+    "pytest-xdist",
     "scipy",
     "selenium",
     "tensorrt-rtx-cu13-bindings~=1.7.1" + ON_X86,

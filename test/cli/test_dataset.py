@@ -41,6 +41,7 @@ def test_the_whole_round_in_json(tmp_path, cards, blob_bundle):
     assert report("labels", data, work)["still_unchecked"] == 2
     assert report("labels", data, work, "--all-checked")["accepted"] == 2
     assert report("split", data)["frames"] == {"train": 1, "val": 1}
+    assert "nothing can be scored, in: " in run("split", data, "--check")
     domains = report("stats", data, "--by", "altitude=80")["domains"]
     assert [(each["name"], each["objects"]) for each in domains] == [
         ("under80m", 1),

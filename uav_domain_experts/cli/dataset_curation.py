@@ -186,6 +186,8 @@ def _print_split(report: "SplitReport") -> None:
             more = len(flights) - _MOST_LISTED
             rest = f" and {more} more" if more > 0 else ""
             print(f"Flights in {name}: {', '.join(flights[:_MOST_LISTED])}{rest}")
+    if unscored := [name for name, each in report.domains.items() if set(each) == {"train"}]:
+        print(f"No frame is held out, so nothing can be scored, in: {', '.join(unscored)}")
     if report.divided_flights:
         print(f"{report.divided_flights} flights lie in more than one split")
     if report.set_aside:

@@ -39,6 +39,7 @@ def train(
     settings = read_recipe(recipe, dataset, changes or ())
     require("train", "torch", "timm", "onnxscript", "safetensors", "tensorboard")
     from uav_domain_experts.training import train as training
+    from uav_domain_experts.training.judge import MIN_OBJECTS
 
     speaks = os.environ.get("RANK", "0") == "0"  # Of torchrun's processes, only the first.
     logging.getLogger("uav_domain_experts.training").setLevel("INFO" if speaks else "ERROR")
@@ -57,6 +58,7 @@ def train(
                 for v in outcome.verdicts
             ],
         )
+        print(f"These APs, and the log's, omit classes with under {MIN_OBJECTS} held-out objects.")
         share = outcome.expert_seconds / outcome.shared_seconds
         print(f"The experts added {share:.0%} to the training time.")
     print_accuracy(outcome.bundle.manifest.accuracy)

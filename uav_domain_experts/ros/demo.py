@@ -9,6 +9,7 @@ from uav_domain_experts.core.frame import Frame
 from uav_domain_experts.core.progress import Progress
 from uav_domain_experts.evaluation.report import check_destination, write_mission_report
 from uav_domain_experts.evaluation.runs import Outcome
+from uav_domain_experts.inference.bundle import Bundle
 from uav_domain_experts.messages.deserialise import deserialise
 from uav_domain_experts.messages.images import decode_image
 from uav_domain_experts.messages.stamps import stamp_ns
@@ -58,7 +59,7 @@ def fly_demo(
         demo.report,
         mission,
         demo.outcomes,
-        model_name=Path(model).name,
+        model_name=Bundle.open(model).manifest.name,
         class_names=node.class_names,
         threshold=node.threshold,
         sightings=min(set(demo.sightings.glob("*")) - earlier, default=None),

@@ -17,7 +17,7 @@ from uav_domain_experts.training import processes, telemetry
 from uav_domain_experts.training.examples import Example, Reader
 
 _THRESHOLD = 0.01
-_MIN_OBJECTS = 20
+MIN_OBJECTS = 20
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,6 @@ class Judge:
         records = [example.record for example in examples]
         scores = score(records, self.detect(network, examples), self.reader.class_names)
         steady = [
-            each.ap or 0.0 for each in scores.classes.values() if each.objects >= _MIN_OBJECTS
+            each.ap or 0.0 for each in scores.classes.values() if each.objects >= MIN_OBJECTS
         ]
         return float(np.mean(steady)) if steady else scores.ap or 0.0
