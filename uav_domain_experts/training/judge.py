@@ -51,7 +51,5 @@ class Judge:
         """COCO AP, less the classes with so few objects here that luck would decide theirs."""
         records = [example.record for example in examples]
         scores = score(records, self.detect(network, examples), self.reader.class_names)
-        steady = [
-            each.ap or 0.0 for each in scores.classes.values() if each.objects >= MIN_OBJECTS
-        ]
+        steady = [each.ap or 0.0 for each in scores.classes.values() if each.objects >= MIN_OBJECTS]
         return float(np.mean(steady)) if steady else scores.ap or 0.0
