@@ -60,7 +60,10 @@ def test_the_whole_round_in_words(tmp_path, cards, blob_bundle):
     assert "Would set aside 1 of 2 frames" in run("dedupe", data, "--dry-run")
     assert "1 held-out frames have a near-duplicate" in run("split", data, "--by", "run")
     assert f"Flights in val: {cards[0].name}\n" in run("split", data, "--check")
-    assert "2 model-labelled boxes" in run("prelabel", data, work, "--model", blob_bundle)
+    blank = run("prelabel", data, tmp_path / "blank", "--model", blob_bundle)
+    assert "1 model-labelled boxes" in blank and "1 held-out frames have none" in blank
+    drafted = run("prelabel", data, work, "--model", blob_bundle, "--draft-held-out")
+    assert "2 model-labelled boxes" in drafted
     assert "2 of those have not been checked" in run("merge", data, tmp_path / "copy")
     assert "2 frames are untouched" in run("labels", data, work)
     assert "Wrote 2 frames" in run("export", data, tmp_path / "bag", "--format", "rosbag")

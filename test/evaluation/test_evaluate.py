@@ -153,6 +153,8 @@ def test_labels_that_a_model_drew_get_a_warning(command, blob_bundle, tmp_path):
     write_dataset(tmp_path / "set", list(changed(labels=labels)))
     (warning,) = command("evaluate", "set", "--model", blob_bundle, "--json").json["warnings"]
     assert warning.startswith("3 of the 18 labels were drawn by a model")
+    compared = command("evaluate", "set", "--model", blob_bundle, "--model", blob_bundle).out
+    assert "biased labels" in compared and "unclear" not in compared
 
 
 def test_a_results_file_is_scored_on_the_splits_that_it_covers(command, tmp_path):

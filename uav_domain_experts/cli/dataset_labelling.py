@@ -30,6 +30,9 @@ def prelabel(
         float, typer.Option(min=0, metavar="PIXELS", help="Leave out narrower or lower boxes.")
     ] = 0.0,
     split: OneSplit = None,
+    draft_held_out: Annotated[
+        bool, typer.Option("--draft-held-out", help="Give val and test frames boxes too.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write the unchecked frames with a model's boxes, to correct in labelme or CVAT."""
@@ -44,9 +47,10 @@ def prelabel(
             model or "thermal", backend=backend, threshold=threshold, black_hot=black_hot
         ),
         tool=format,
-        redo=model is not None or threshold is not None or black_hot,
+        redo=model is not None or threshold is not None or black_hot or draft_held_out,
         min_size_px=min_size,
         split=split,
+        draft_held_out=draft_held_out,
         progress=progress,
     )
     if as_json:
@@ -55,6 +59,8 @@ def prelabel(
     print(f"Wrote {report.frames} frames with {report.boxes} model-labelled boxes to {destination}")
     if report.too_small:
         print(f"{report.too_small} boxes under {min_size:g} pixels are left out")
+    if report.blank:
+        print(f"{report.blank} held-out frames have none: draw theirs, so that scores are fair")
     print(f'Correct them in {format}, and mark as "checked" the frames that need no change.')
     print("Then read them back with `uav-experts dataset labels`.")
 

@@ -18,12 +18,13 @@ from uav_domain_experts.inference.detector import Detector
 
 @dataclass(frozen=True, slots=True)
 class PrelabelReport:
-    """`detected` frames went through the model; the rest had a draft already."""
+    """`detected` frames went through the model; `blank` ones are held out, and get no boxes."""
 
     frames: int
     detected: int
     boxes: int
     too_small: int
+    blank: int
 
 
 def prelabel(
@@ -35,22 +36,30 @@ def prelabel(
     redo: bool = False,
     min_size_px: float = 0.0,
     split: str | None = None,
+    draft_held_out: bool = False,
     progress: Progress = quietly,
 ) -> PrelabelReport:
     """Write every frame that no person has checked, and keep its boxes as a draft.
 
     The detector is loaded only if a frame has no draft, or if `redo` replaces the drafts.
+    Held-out frames get none of a model's boxes, which would make it win every comparison on them.
     """
     records = [r for r in dataset.in_split(split) if r.image is not None and not r.is_checked]
     if not records:
         raise DatasetError(f"{dataset.root} has no image whose labels are still to be checked")
-    wanted = [r for r in records if r.labels is None or (redo and not r.labels.checked.any())]
+    blank = set() if draft_held_out else {r for r in records if r.split in ("val", "test")}
+    wanted = [
+        r
+        for r in records
+        if r not in blank and (r.labels is None or (redo and not r.labels.checked.any()))
+    ]
     classes = ClassList(dataset.class_names)
     with staged(destination) as folder:
         found = dict(_detect(dataset, wanted, load_detector(), classes, progress)) if wanted else {}
         drafts = {
             record: found.get(record, record.labels) or Labels.of(draft=True) for record in records
         }
+        drafts |= {record: drafts[record].select(drafts[record].checked) for record in blank}
         changed = [
             replace(record, labels=draft.select(draft.checked | draft.reach(min_size_px)))
             for record, draft in drafts.items()
@@ -62,7 +71,8 @@ def prelabel(
         else:
             write_cvat(dataset, names, folder, progress)
     boxes = sum(len(record.labels or ()) for record in changed)
-    return PrelabelReport(len(changed), len(found), boxes, sum(map(len, drafts.values())) - boxes)
+    too_small = sum(map(len, drafts.values())) - boxes
+    return PrelabelReport(len(changed), len(found), boxes, too_small, len(blank))
 
 
 def _detect(

@@ -12,6 +12,7 @@ from uav_domain_experts.evaluation.boxes import Floats, Ints, Mask
 from uav_domain_experts.evaluation.matching import Matches
 from uav_domain_experts.evaluation.metrics import average_precision, mean_of_known
 from uav_domain_experts.evaluation.protocols import AT_50
+from uav_domain_experts.evaluation.selection import model_drawn
 from uav_domain_experts.evaluation.slices import Slices
 
 RESAMPLES = 1000
@@ -20,6 +21,7 @@ _RUNS = 20
 _ENOUGH_UNITS = 5
 """With objects in fewer units than this, a slice gets no interval."""
 _MOST_STEPS = 100
+_MOST_MODEL_DRAWN_SHARE = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +52,13 @@ class SliceDifference:
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    """`resampled` says what was drawn, such as "24 flights"."""
+    """`resampled` says what was drawn, such as "24 flights".
+
+    It is `biased` where a model drew many of the labels, since that model finds them all exactly.
+    """
 
     resampled: str
+    biased: bool
     overall: SliceDifference
     domain_mean: SliceDifference
     domains: tuple[SliceDifference, ...]
@@ -93,6 +99,8 @@ class Bootstrap:
             for mask in self._masks
         ]
         self._baseline = self._figures(baseline)
+        drawn, objects_in_all = model_drawn(baseline.records)
+        self._biased = drawn > _MOST_MODEL_DRAWN_SHARE * objects_in_all
 
     def compare(self, other: Matches) -> Comparison:
         gains = self._figures(other) - self._baseline
@@ -100,7 +108,7 @@ class Bootstrap:
         mean = mean_of_known(gains[1:], weights)
         overall, *domains = map(_difference, ["all", *self._slices.domains], gains, self._enough)
         domain_mean = _difference("domain mean", mean, self._enough[0])
-        return Comparison(self._resampled, overall, domain_mean, tuple(domains))
+        return Comparison(self._resampled, self._biased, overall, domain_mean, tuple(domains))
 
     def _figures(self, matches: Matches) -> Floats:
         """(slice, AP or AP50, draw)."""

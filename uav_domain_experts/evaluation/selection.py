@@ -38,14 +38,20 @@ def with_checked_labels(records: Sequence[Record]) -> tuple[list[Record], list[s
         raise EvaluationError(f"none of the {len(records)} frames can be scored: {reasons}")
     left_out = len(records) - len(checked)
     warnings = [f"{left_out} frames are not scored: {reasons}."] if left_out else []
-    labels = [record.labels for record in checked if record.labels]
-    if accepted := sum(int((each.by_model & ~each.ignore).sum()) for each in labels):
-        objects = sum(record.object_count for record in checked)
+    accepted, objects = model_drawn(checked)
+    if accepted:
         warnings.append(
             f"{accepted} of the {objects} labels were drawn by a model and accepted unchanged. "
             "They flatter that model, so compare models on flights that were labelled without one."
         )
     return checked, warnings
+
+
+def model_drawn(records: Sequence[Record]) -> tuple[int, int]:
+    """How many of the labelled objects a model drew, and how many there are."""
+    labels = [record.labels for record in records if record.labels]
+    drawn = sum(int((each.by_model & ~each.ignore).sum()) for each in labels)
+    return drawn, sum(record.object_count for record in records)
 
 
 def seen_in_training(

@@ -138,7 +138,12 @@ def comparison_tables(results: Sequence[Result]) -> list[Table]:
             domains = [each for each in comparison.domains if each.ap.value is not None]
             slices = [*domains, comparison.domain_mean] if len(comparison.domains) > 1 else []
             rows = [
-                [each.name, str(each.ap), str(each.ap50), each.ap50.verdict]
+                [
+                    each.name,
+                    str(each.ap),
+                    str(each.ap50),
+                    "biased labels" if comparison.biased else each.ap50.verdict,
+                ]
                 for each in (*slices, comparison.overall)
             ]
             title = (
