@@ -14,7 +14,7 @@ from uav_domain_experts.core.errors import DatasetError
 from uav_domain_experts.datasets.corrections import read_corrections
 from uav_domain_experts.datasets.exporting import export_dataset
 from uav_domain_experts.datasets.prelabelling import prelabel
-from uav_domain_experts.datasets.store import Dataset, Record
+from uav_domain_experts.datasets.store import Dataset, Labels, Record
 from uav_domain_experts.sources.simulator import Mission
 
 
@@ -53,6 +53,14 @@ def tick(content):
 
 def labels_in(root):
     return [record.labels for record in Dataset.open(root).records]
+
+
+def test_a_held_out_frame_keeps_only_a_persons_boxes_and_stays_unchecked(tmp_path):
+    boxes = Labels.of([[1, 1, 9, 9], [20, 20, 29, 29]], [0, 0], checked=[True, False])
+    dataset = make(tmp_path / "d", [(Record(split="val", labels=boxes), blob_image())], ["car"])
+    assert prelabel(dataset, tmp_path / "out", load_detector=None).blank == 1
+    (labels,) = labels_in(dataset.root)
+    assert (labels.xyxy.tolist(), labels.is_checked) == ([[1, 1, 9, 9]], False)
 
 
 def test_drafts_are_a_models_and_unchecked_even_where_it_found_nothing(root, handed):

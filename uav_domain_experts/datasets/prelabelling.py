@@ -57,7 +57,9 @@ def prelabel(
     with staged(destination) as folder:
         found = dict(_detect(dataset, wanted, load_detector(), classes, progress)) if wanted else {}
         drafts = {
-            record: found.get(record, record.labels) or Labels.of(draft=True) for record in records
+            # Still a draft even if every box that nobody has checked is left out below.
+            record: replace(found.get(record, record.labels) or Labels.of(), draft=True)
+            for record in records
         }
         drafts |= {record: drafts[record].select(drafts[record].checked) for record in blank}
         changed = [
