@@ -13,7 +13,7 @@ from uav_domain_experts.messages.codecs import decode_file
 from uav_domain_experts.sightings import survey as survey_module
 from uav_domain_experts.sightings.settings import SurveySettings
 from uav_domain_experts.sightings.survey import Survey
-from uav_domain_experts.sources.simulator import Pose
+from uav_domain_experts.sources.simulator import Mission, Pose
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -71,6 +71,42 @@ def test_a_flicker_is_no_sighting_and_a_person_is_never_merged_into_a_car():
         ("person 2", 6),
     ]
     assert survey.chart.counts == {"car": 1, "person": 1}
+
+
+@pytest.mark.parametrize("rate_hz", [0.4, 0.5, 1, 2, 5])
+def test_at_a_low_rate_each_person_is_mapped_once_however_briefly_in_view(rate_hz):
+    """The picture is 20 m long, and the drone flies 15 m from one frame to the next."""
+    world = populate([("person", 11 * index, (-6, 6)[index % 2]) for index in range(12)])
+    speed_mps = 15 * min(rate_hz, 2)
+    flight = fly(
+        world, lambda t: Pose(speed_mps * t, 0, 80, 90, 0), 140 / speed_mps, rate_hz=rate_hz
+    )
+    places = sorted(sighting.place[:2] for sighting in flight.sightings)
+    assert np.array(places) == pytest.approx(np.array(list(map(flight.truth, range(12)))), abs=0.5)
+    assert flight.survey.short_tracks == 0
+
+
+def test_walkers_are_not_taken_for_each_other_at_a_frame_in_two_seconds():
+    mission = Mission(seed=2, night=False)
+    flight = fly(mission.world, mission.route, 30, rate_hz=0.5)
+    seen = len({identity for _, identity, _, _ in flight.boxes})
+    assert len(flight.sightings) == pytest.approx(seen, rel=0.05)
+
+
+@pytest.mark.parametrize("rate_hz", [10, 30])
+def test_a_false_alarm_of_two_frames_is_counted_and_left_off_even_after_a_stall(rate_hz):
+    survey, frames = Survey(), np.arange(rate_hz) / rate_hz
+    look(survey, frames, [])
+    look(survey, 2.5 + frames[:2], [(100, 100)])
+    assert (survey.chart.sightings, survey.short_tracks) == ((), 1)
+    look(survey, 6 + frames, [(300, 300)])
+    assert (len(survey.chart.sightings), survey.short_tracks) == (1, 1)
+
+
+def test_a_computer_that_slows_down_asks_for_fewer_frames_unless_told_not_to():
+    for settings, count in ((SurveySettings(), 1), (SurveySettings(sighting_time_s=3), 0)):
+        survey = look(Survey(settings), [*np.arange(30) / 30, 2, 3, 4], [])
+        assert len(look(survey, [5], [(100, 100)]).chart.sightings) == count
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])

@@ -172,6 +172,10 @@ class Visit:
         lost.evidence, lost.sighting_id, lost.founded, lost.quality_to_beat = None, None, False, 0.0
 
     @property
+    def is_short(self) -> bool:
+        return bool(self.glimpses) and not self.evidence
+
+    @property
     def last_s(self) -> float:
         if self.glimpses:
             return self.glimpses[-1][0].time_s

@@ -52,10 +52,10 @@ class Register:
     and `sightings` are in the order of their ids.
     """
 
-    def __init__(self, least_frames: int) -> None:
+    def __init__(self) -> None:
         self.visits: defaultdict[int, Visit] = defaultdict(Visit)
         self.sightings: dict[int, Sighting] = {}
-        self._least_frames = least_frames
+        self._left_off = 0
         self._ended: dict[int, Evidence] = {}
         self._ids = itertools.count(1)
 
@@ -64,9 +64,14 @@ class Register:
         """At least so many sightings have no visit going on."""
         return len(self.sightings) - len(self.visits)
 
-    def settle(self, now_s: float, heading_deg: float | None) -> bool:
+    @property
+    def short_tracks(self) -> int:
+        """The tracks that have had a position, but in too few frames to become a sighting."""
+        return self._left_off + sum(visit.is_short for visit in self.visits.values())
+
+    def settle(self, now_s: float, heading_deg: float | None, least_frames: int) -> bool:
         """Bring the sightings up to date with the visits. Returns whether any changed."""
-        changed = [visit for visit in self.visits.values() if visit.settle(self._least_frames)]
+        changed = [visit for visit in self.visits.values() if visit.settle(least_frames)]
         if new := [visit for visit in changed if visit.sighting_id is None]:
             self._continue_broken_tracks(new)
             changed = [visit for visit in changed if visit.evidence]
@@ -103,6 +108,7 @@ class Register:
                 )
             ):
                 del self.visits[track_id]
+                self._left_off += visit.is_short
                 if visit.sighting_id:
                     self._ended[visit.sighting_id] = self.sightings[visit.sighting_id].evidence
 

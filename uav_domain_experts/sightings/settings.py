@@ -41,6 +41,12 @@ class SurveySettings(ErrorBudget):
         le=1000,
         description="In how many frames a track must get a position to become a sighting.",
     )
+    sighting_time_s: float = Field(
+        default=0.3,
+        ge=0.001,
+        le=3600.0,
+        description="At a low frame rate, fewer frames do: as many as are judged in this time.",
+    )
     searched_pixel_m: float = Field(
         default=0.2,
         ge=0.001,

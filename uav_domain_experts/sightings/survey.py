@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections import Counter
+import statistics
+from collections import Counter, deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -27,6 +28,12 @@ SHEET_SIGHTINGS, SHEET_CORNERS = 2000, 20_000
 
 _CLASS_OF = attrgetter("evidence.class_name")
 _SETTLE_EVERY_S = 0.5
+_STEPS = 5
+"""The frame rate is that of the middle one of the last steps, so that a stall does not lower it."""
+_SLOW_STEP_S = 0.25
+"""In slower frames, one object may well come into view near to where the last frame had another."""
+_LONGEST_TRACKED_STEP_S = 1.25
+"""Slower frames are joined by their places alone: the tracker would take one walker for another."""
 _FULL_IMAGE_EVERY_S = 0.5
 """In between, crops of a frame that was decoded at a reduced size make do with those pixels."""
 _FRESH_S = 0.15
@@ -88,12 +95,18 @@ class Survey:
             origin = LocalFrame(settings.origin_latitude_deg, settings.origin_longitude_deg)
         self._viewpoints = Viewpoints(origin)
         self._tracker = Tracker()
-        self._register = Register(settings.sighting_frames)
+        self._register = Register()
         self._searched = Searched(settings.searched_pixel_m)
         self._slip_px = 0j
+        self._steps_s: deque[float] = deque(maxlen=_STEPS)
         self._settled_s = 0.0
         self._full_image_s = -math.inf
         self._sheet, self._retired = 1, Counter[str]()
+
+    @property
+    def short_tracks(self) -> int:
+        """The tracks that are off the chart because they had a position in too few frames."""
+        return self._register.short_tracks
 
     def track(
         self,
@@ -105,11 +118,17 @@ class Survey:
         """`orientation` is the camera's, where more is known of it than the state's angles."""
         view = self._viewpoints.of(frame, orientation, arrival_ns)
         earlier, self.view = self.view or view, view
+        step_s = view.time_s - earlier.time_s
+        if earlier is not view:
+            self._steps_s.append(step_s)
+        if self._usual_step_s > _LONGEST_TRACKED_STEP_S:
+            self._tracker.end_tracks()
         ids = self._tracker.update(
             Boxes.of(detections.xyxy.astype(np.float64), detections.class_ids, frame.camera),
             view.motion_since(earlier),
-            view.time_s - earlier.time_s,
+            step_s,
             complex(*frame.size),
+            trust=self._usual_step_s > _SLOW_STEP_S and view.sees_ground and earlier.sees_ground,
         )
         is_held = view.attitude_age_s > max(_FRESH_S, earlier.attitude_age_s)
         self._slip_px = self._slip_px + self._tracker.slip_px if is_held else 0j
@@ -121,11 +140,16 @@ class Survey:
         view, errors = tracked.view, self.settings
         xyxy = tracked.detections.xyxy.astype(np.float64)
         located = geolocation.locate(view, xyxy, errors, tracked.slip)
+        is_due = view.time_s >= self._settled_s + _SETTLE_EVERY_S
+        if is_due and len(self._steps_s) == 1:
+            # The first frame waited to learn the rate. Settled with this one, neither could join
+            # the other's sightings.
+            self.settle()
         if len(located.rows):
             self._glimpse(tracked, located, xyxy[located.rows], class_names)
         if geolocation.unseen_turn(view, tracked.slip) < _SEARCHED_WITHIN:
             self._searched.add(view)
-        if view.time_s >= self._settled_s + _SETTLE_EVERY_S:
+        if is_due:
             self.settle()
         return located
 
@@ -136,7 +160,9 @@ class Survey:
         self._settled_s, register = self.view.time_s, self._register
         charted = self.chart.searched if self.chart else None
         area = self._searched.area
-        changed = register.settle(self._settled_s, self.view.state.heading_deg)
+        changed = register.settle(
+            self._settled_s, self.view.state.heading_deg, self._least_frames()
+        )
         if not (changed or (area and area is not charted)):
             return
         counts = self._retired + Counter(map(_CLASS_OF, register.sightings.values()))
@@ -148,6 +174,16 @@ class Survey:
         sightings = tuple(register.sightings.values())
         self.chart = Chart(self._sheet, origin, sightings, self._searched.area, counts)
         self.on_chart(self.chart)
+
+    @property
+    def _usual_step_s(self) -> float:
+        return statistics.median_low(self._steps_s) if self._steps_s else math.inf
+
+    def _least_frames(self) -> int:
+        """With few frames a second, an object may cross the whole picture in one or two."""
+        step_s, most = self._usual_step_s, self.settings.sighting_frames
+        in_time = math.ceil(self.settings.sighting_time_s / step_s) if step_s else most
+        return max(1, min(most, in_time))
 
     def _glimpse(
         self, tracked: Tracked, located: Located, xyxy: Floats, class_names: Sequence[str]

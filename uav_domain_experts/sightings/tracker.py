@@ -105,8 +105,13 @@ class Tracker:
         self._tracks = _Tracks.begin(1, Boxes.of(np.empty((0, 4)), np.empty(0, np.int64)))
         self._last_motion: Floats = np.eye(3)
 
-    def update(self, boxes: Boxes, motion: Floats, step_s: float, picture: complex) -> Ints:
-        """`motion` is the homography since the last frame, and `picture` its width + i height."""
+    def update(
+        self, boxes: Boxes, motion: Floats, step_s: float, picture: complex, *, trust: bool = False
+    ) -> Ints:
+        """`motion` is the homography since the last frame, and `picture` its width + i height.
+
+        With `trust`, only a crowd can show `motion` to be far wrong.
+        """
         step_s = max(step_s, _MIN_STEP_S)
         tracks = self._tracks = self._remembered(step_s)
         voters = (tracks.unseen_s <= _VOTING_S).nonzero()[0]
@@ -115,7 +120,7 @@ class Tracker:
         tracks.unseen_s += step_s
         seen, shift = motion, Shift(0j, 0, 0.0)
         if len(boxes.sizes) and len(voters):
-            seen, shift = self._align(voters, boxes, motion, step_s, picture.real)
+            seen, shift = self._align(voters, boxes, motion, step_s, picture.real, trust)
         # The shift of one or two objects may be their own motion, and so goes into their speed.
         own = shift.by if shift.votes < CROWD else 0j
         seen = similarity(1, shift.by - own) @ seen
@@ -140,6 +145,9 @@ class Tracker:
             self._tracks = self._tracks.followed_by(begun)
         return ids
 
+    def end_tracks(self) -> None:
+        self._tracks = self._tracks.select(np.empty(0, np.int64))
+
     def _align(
         self,
         voters: Ints,
@@ -147,9 +155,10 @@ class Tracker:
         motion: Floats,
         step_s: float,
         width_px: float,
+        trust: bool,
     ) -> tuple[Floats, Shift]:
         """Late or slow telemetry moves in jumps, while the picture goes on as it did before."""
-        near_px = width_px * min(_NEAR + _NEAR_PER_S * step_s, _NEAR_AT_MOST)
+        near_px = width_px * min(_NEAR + (0 if trust else _NEAR_PER_S * step_s), _NEAR_AT_MOST)
         before = self._tracks.centres[voters]
         alike = self._tracks.class_ids[voters][:, None] == boxes.class_ids
         most_votes = min(alike.shape)
@@ -159,7 +168,7 @@ class Tracker:
             return common_shift(offsets, most_votes, width_px, near_px)
 
         reported = shift_after(motion)
-        if reported.support < _WELL_EXPLAINED * most_votes:
+        if not trust and reported.support < _WELL_EXPLAINED * most_votes:
             continued = shift_after(self._last_motion)
             if continued.support > reported.support:
                 return self._last_motion, continued

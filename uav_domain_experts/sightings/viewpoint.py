@@ -48,15 +48,19 @@ class Viewpoint:
             return "the lens is unknown: publish camera_info, or set field_of_view_deg"
         if not optics.is_understood(self.camera):
             return f"the distortion model {self.camera.distortion_model!r} is not supported"
+        if missing := self.unknowns():
+            return f"the telemetry has no {' or '.join(missing)}"
+        return None
+
+    def unknowns(self) -> list[str]:
+        """What a position needs of the telemetry, and does not have."""
         known = {
             "position": self.north_east_m,
             "height": self.state.altitude_m,
             "camera pitch": self.rotation,
             "heading": self.state.heading_deg,
         }
-        if missing := [name for name, value in known.items() if value is None]:
-            return f"the telemetry has no {' or '.join(missing)}"
-        return None
+        return [name for name, value in known.items() if value is None]
 
     @property
     def sees_ground(self) -> bool:
