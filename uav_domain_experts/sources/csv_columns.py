@@ -36,6 +36,7 @@ _ABOVE_HOME = ("height_above_takeoff", "height_above_home", "relative_alt", *_ME
 _HEIGHTS = (*_ABOVE_GROUND, *_ABOVE_HOME, "altitude", "alt", "height")
 _MOUNTS = ("gimbal_", "camera_", "gb_", "")
 _PITCHES = tuple(f"{mount}pitch" for mount in _MOUNTS)
+_CAMERA_HEADINGS = tuple(m + angle for m in _MOUNTS if m for angle in ("heading", "yaw"))
 _LATITUDES = ("latitude", "lat", "gps_latitude")
 _LONGITUDES = ("longitude", "lon", "lng", "long", "gps_longitude")
 _LIGHTS = ("night", "is_night", "light")
@@ -53,7 +54,7 @@ FRAMES = ("frame", "frame_index", "frame_number", "frame_no")
 OFFSETS = ("video_time", "elapsed", "seconds", "time", "timestamp", "t")
 CLOCKS = ("utc", "time_utc", "utc_time", "datetime_utc", "datetime", "timestamp", "time")
 JOIN_KEYS = frozenset((*FILES, *FRAMES, *OFFSETS, *CLOCKS))
-FLIGHT_KEYS = frozenset((*_HEIGHTS, *_PITCHES, *_LATITUDES, *_LIGHTS))
+FLIGHT_KEYS = frozenset((*_HEIGHTS, *_PITCHES, *_CAMERA_HEADINGS, *_LATITUDES, *_LIGHTS))
 
 _SPELLINGS = {
     key.replace("_", ""): key
@@ -150,7 +151,7 @@ def _angles(table: Table, options: SourceOptions) -> dict[str, Sequence[Any]]:
     is_dji_log = table.column("height_above_takeoff") and options.pitch_down is None
     pitch = table.column(*_PITCHES)
     if pitch is None or (is_dji_log and pitch.key == "pitch" and not _is_our_pitch(pitch)):
-        return {}
+        return _heading(table, table.column(*_CAMERA_HEADINGS))
     angles = _degrees(table, pitch, 180)
     sign = _down_sign(table, pitch, [angle for angle in angles if angle], options)
     series: dict[str, Sequence[Any]] = {
@@ -159,9 +160,14 @@ def _angles(table: Table, options: SourceOptions) -> dict[str, Sequence[Any]]:
     mount = pitch.key.removesuffix("pitch")
     if roll := table.column(f"{mount}roll"):
         series["roll_deg"] = _degrees(table, roll, 360)
-    if heading := table.column(f"{mount}heading", f"{mount}yaw"):
-        series["heading_deg"] = [h if h is None else h % 360 for h in _degrees(table, heading, 360)]
-    return series
+    heading = table.column(f"{mount}heading", f"{mount}yaw") or table.column(*_CAMERA_HEADINGS)
+    return series | _heading(table, heading)
+
+
+def _heading(table: Table, column: Column | None) -> dict[str, Sequence[Any]]:
+    if column is None:
+        return {}
+    return {"heading_deg": [h if h is None else h % 360 for h in _degrees(table, column, 360)]}
 
 
 def _is_our_pitch(column: Column) -> bool:

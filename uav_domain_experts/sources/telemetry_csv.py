@@ -34,7 +34,8 @@ class TelemetryCsv:
         found = read_table(
             path,
             _is_header,
-            "a header with file, frame, time_s or utc, and with altitude_m, pitch_deg or latitude",
+            "a header with file, frame, time_s or utc, "
+            "and with altitude_m, pitch_deg, camera_heading or latitude",
         )
         if not found.rows:
             raise SourceError(f"{path} has a header and no rows")
