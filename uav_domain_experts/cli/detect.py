@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from uav_domain_experts.cli.console import JsonOption, print_json, print_table, progress
+from uav_domain_experts.cli.console import JsonOption, print_json, print_table, progress, remark
 from uav_domain_experts.cli.model_options import (
     BackendOption,
     BlackHot,
@@ -26,6 +26,10 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 _MOST_BOXES_LISTED = 50
+_WHERE_TO_LOOK = (
+    "To see where they are: --annotated draws the boxes, --json lists them, "
+    "and `uav-experts replay` maps them"
+)
 
 
 @app.command()
@@ -85,6 +89,8 @@ def detect(
         _print_run(run)
         for output in filter(None, (annotated, results)):
             print(f"Wrote {output}")
+        if run.kind in ("video", "photos"):
+            remark(_WHERE_TO_LOOK)
 
 
 def _print_run(run: "DetectionRun") -> None:

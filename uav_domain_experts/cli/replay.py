@@ -6,20 +6,25 @@ from typing import Annotated
 import typer
 
 from uav_domain_experts.cli import scoring
-from uav_domain_experts.cli import source_options as source
 from uav_domain_experts.cli.console import JsonOption, print_json, progress, remark
 from uav_domain_experts.cli.model_options import ThresholdOption
+from uav_domain_experts.cli.source_options import SourceArguments, with_source_arguments
 from uav_domain_experts.core.errors import SettingError
 
 app = typer.Typer()
 
 
 @app.command()
+@with_source_arguments
 def replay(
-    path: Annotated[Path, typer.Argument(metavar="BAG", help="A bag's folder, or its one file.")],
+    path: Annotated[
+        Path,
+        typer.Argument(metavar="SOURCE", help="A bag, a video, a photo or a folder of photos."),
+    ],
+    source: SourceArguments,
     out: Annotated[
         Path | None,
-        typer.Option(help="A new folder for the detections. [default: BAG-replay, here]"),
+        typer.Option(help="A new folder for the results. [default: SOURCE-replay, here]"),
     ] = None,
     model: Annotated[
         str | None, typer.Option(help="A shipped bundle's name, or a folder. [default: thermal]")
@@ -47,22 +52,20 @@ def replay(
         list[str] | None,
         typer.Option(metavar="TOPIC", help="What if a topic, such as gimbal, or all, were silent?"),
     ] = None,
-    image_topic: source.ImageTopic = None,
-    params_file: source.ParamsFile = None,
-    assignments: source.Assignments = None,
     report: scoring.ReportFile = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Run a recorded flight through the flight code, and score it where there are labels."""
+    """Map what the flight code finds in a bag, a video or photos, and score it against labels."""
     from uav_domain_experts.core.domains import Axis
-    from uav_domain_experts.datasets.store import Dataset
+    from uav_domain_experts.core.files import is_inside
+    from uav_domain_experts.datasets.store import Dataset, is_dataset
     from uav_domain_experts.evaluation.assessment import Criteria
     from uav_domain_experts.evaluation.handicap import Handicap, parse_gap
     from uav_domain_experts.evaluation.replay import SIGHTINGS_NAME, Replay
     from uav_domain_experts.evaluation.review import Scoring, review
     from uav_domain_experts.evaluation.team import Team
     from uav_domain_experts.pipeline.live import LiveSettings
-    from uav_domain_experts.sources.bags import Bag
+    from uav_domain_experts.sources.frames import open_frames
     from uav_domain_experts.sources.parameters import read_settings
 
     if report:
@@ -71,7 +74,8 @@ def replay(
         check_destination(report)
     chosen = {"model": model, "threshold": threshold, "backend": backend}
     overrides = [f"{name}={value}" for name, value in chosen.items() if value is not None]
-    settings = read_settings(LiveSettings, params_file, [*(assignments or ()), *overrides])
+    assignments = [*(source.assignments or ()), *overrides]
+    settings = read_settings(LiveSettings, source.params_file, assignments)
     handicap = Handicap(
         frame_time_ms=frame_time_ms,
         telemetry_delay_s=telemetry_delay_s,
@@ -85,10 +89,14 @@ def replay(
         labels = Scoring(opened, criteria, scoring.renames(rename), leak_check)
     elif by or rename:
         raise SettingError("--by and --rename are for scoring, which needs a --dataset")
-    with Bag(path) as bag:
-        name = bag.path.resolve().name
+    if path.is_dir() and is_dataset(path):
+        raise SettingError(f"{path} is a dataset: replay it after dataset export --format rosbag")
+    with open_frames(path, source.options(settings)) as frames:
+        name = frames.name
         out = out or Path(f"{name}-replay")
-        flight = Replay(bag, Team(settings), settings, image_topic)
+        if frames.kind == "photos" and is_inside(path, str(out.absolute())):
+            raise SettingError(f"the crops in {out} would mix with the photos: give another --out")
+        flight = Replay(frames, Team(settings), settings)
         found = review(flight, out, handicap, labels, video=video, progress=progress)
 
     detector = flight.detector
@@ -96,7 +104,7 @@ def replay(
     used = f"{model} on {detector.backend}, at threshold {detector.threshold:g}"
     if as_json:
         how = {"model": model, "backend": detector.backend, "threshold": detector.threshold}
-        print_json({**how, "out": str(out), **found.as_json(), "problems": list(bag.problems)})
+        print_json({**how, "out": str(out), **found.as_json(), "problems": list(frames.problems)})
     else:
         print(f"Replayed {name} with {used}\n")
         scoring.show(found.table())
@@ -113,8 +121,9 @@ def replay(
             read_image=labels.dataset.read_image if labels else None,
             flights={title: flown.outcomes for title, flown in found.flights.items()},
             latency_means="decoding, routing and detecting, on one core of this computer",
-            warnings=[*bag.problems, *found.warnings],
+            warnings=[*frames.problems, *found.warnings],
             summary=found.table() if handicap else None,
             sightings=out / SIGHTINGS_NAME,
+            short_tracks=next(iter(found.flights.values())).short_tracks,
         ).write(report)
         remark(f"Wrote {report}")

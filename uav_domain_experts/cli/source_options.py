@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 if TYPE_CHECKING:
+    from uav_domain_experts.pipeline.flight import PipelineSettings
     from uav_domain_experts.sources.options import SourceOptions
 
 ImageTopic = Annotated[
@@ -75,7 +76,8 @@ class SourceArguments:
     params_file: ParamsFile = None
     assignments: Assignments = None
 
-    def options(self) -> "SourceOptions":
+    def options(self, settings: "PipelineSettings | None" = None) -> "SourceOptions":
+        """`settings` are for a command that has read --params and --set itself."""
         from uav_domain_experts.core.flight import FlightState
         from uav_domain_experts.pipeline.flight import PipelineSettings
         from uav_domain_experts.sources.options import SourceOptions
@@ -92,7 +94,8 @@ class SourceArguments:
             given=FlightState(self.altitude, self.pitch, self.night),
             focal_px=self.focal_px,
             field_of_view_deg=self.field_of_view,
-            telemetry=read_settings(PipelineSettings, self.params_file, self.assignments or ()),
+            telemetry=settings
+            or read_settings(PipelineSettings, self.params_file, self.assignments or ()),
         )
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from uav_domain_experts.core.errors import SettingError
 from uav_domain_experts.sources.bag_streams import BagStreams
 from uav_domain_experts.sources.bags import BagMessage
+from uav_domain_experts.sources.source import Thinning
 
 _MAX_DELAY_S = 3600.0
 
@@ -51,7 +52,7 @@ class Handicap:
         parts += ["no telemetry" if word == "all" else f"no {word}" for word in self.without]
         return ", ".join(parts)
 
-    def schedule(self, streams: BagStreams) -> Iterator[BagMessage | Turn]:
+    def schedule(self, streams: BagStreams, every_s: float | None) -> Iterator[BagMessage | Turn]:
         """The frames' turns among the other messages, as the node would have met them."""
         topics = list(streams.telemetry.topics)
         for word in self.without:
@@ -62,7 +63,7 @@ class Handicap:
                 )
         silent = {t for t in topics for word in self.without if word == "all" or word in t}
         messages = self._over_a_bad_link(streams.messages(), set(topics), silent)
-        return self._newest_wins(messages, streams.images.name)
+        return self._newest_wins(messages, streams.images.name, Thinning(every_s))
 
     def _over_a_bad_link(
         self, messages: Iterable[BagMessage], telemetry: set[str], silent: set[str]
@@ -81,10 +82,10 @@ class Handicap:
                 late.append(message)
 
     def _newest_wins(
-        self, messages: Iterable[BagMessage], image_topic: str
+        self, messages: Iterable[BagMessage], image_topic: str, thinning: Thinning
     ) -> Iterator[BagMessage | Turn]:
         """While the detector is busy one frame may wait, and each newer frame replaces it."""
-        frame_ns, free_ns, count = round(self.frame_time_ms * 1e6), -(2**63), 0
+        frame_ns, free_ns, index = round(self.frame_time_ms * 1e6), -(2**63), -1
         waiting: Turn | None = None
         for message in messages:
             if waiting and free_ns < message.arrival_ns:
@@ -93,9 +94,12 @@ class Handicap:
             if message.topic != image_topic:
                 yield message
                 continue
+            index += 1
+            if not thinning.keeps(message.arrival_ns):
+                continue
             if waiting:
                 yield Turn(waiting.index, waiting.message, dropped=True)
-            waiting, count = Turn(count, message), count + 1
+            waiting = Turn(index, message)
             if not frame_ns or free_ns <= message.arrival_ns:
                 yield waiting
                 waiting, free_ns = None, message.arrival_ns + frame_ns

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from uav_domain_experts.core.errors import EvaluationError, SourceError
+from uav_domain_experts.core.errors import EvaluationError, SettingError, SourceError
 from uav_domain_experts.core.progress import Progress, quietly
 from uav_domain_experts.datasets.formats.rosbag import FrameFinder
 from uav_domain_experts.datasets.store import Dataset, Record
@@ -17,11 +17,15 @@ from uav_domain_experts.evaluation.selection import seen_in_training, with_check
 from uav_domain_experts.evaluation.tables import Table
 from uav_domain_experts.messages.stamps import stamp_ns
 from uav_domain_experts.sources.bag_streams import choose_image_topic
+from uav_domain_experts.sources.bags import Bag
 
 
 @dataclass(frozen=True, slots=True)
 class Tally:
-    """Counts of frames. Each is `judged`, `dropped` by a handicap, or `skipped` as unsound."""
+    """Counts of frames. Each is `judged`, `dropped` by a handicap, or `skipped` as unsound.
+
+    `short_tracks` had a position in too few frames to become `sightings`.
+    """
 
     frames: int
     judged: int
@@ -32,6 +36,7 @@ class Tally:
     experts: Mapping[str, int]
     fallbacks: Mapping[str, int]
     sightings: Mapping[str, int]
+    short_tracks: int
     frames_per_s: float
     latency: Latency | None
 
@@ -39,10 +44,12 @@ class Tally:
     def of(cls, flown: Flown) -> "Tally":
         run = flown.run
         return cls(
-            *(len(flown.outcomes), len(run.frames), len(flown.dropped), run.skipped),
+            len(run.frames) + len(flown.dropped) + run.skipped,
+            *(len(run.frames), len(flown.dropped), run.skipped),
             sum(outcome.lacked_telemetry for outcome in flown.outcomes),
             *(run.objects_per_class(), run.frames_per_expert(), dict(run.fallbacks)),
             dict(flown.charts[max(flown.charts)].counts) if flown.charts else {},
+            flown.short_tracks,
             len(run.frames) / flown.seconds,
             Latency.of(flown.outcomes),
         )
@@ -85,7 +92,7 @@ class Review:
     def table(self) -> Table:
         tallies = [Tally.of(flown) for flown in self.flights.values()]
         counts = {
-            "Frames in the bag": [each.frames for each in tallies],
+            "Frames": [each.frames for each in tallies],
             "Unreadable or blank": [each.skipped for each in tallies],
             "Dropped": [each.dropped for each in tallies],
             "Judged": [each.judged for each in tallies],
@@ -97,6 +104,7 @@ class Review:
             },
             "Boxes": [sum(each.boxes.values()) for each in tallies],
             "Sightings": [sum(each.sightings.values()) for each in tallies],
+            "Tracks too short for the map": [each.short_tracks for each in tallies],
         }
         if self.handicap:
             counts["Frames whose expert changed"] = [self.other_expert, 0]
@@ -124,29 +132,39 @@ def review(
     warnings = []
     if flights[0].run.focal_assumed:
         warnings.append("The lens is unknown, and was taken to be the training camera's.")
-    if flights[0].unplaced and not flights[0].charts:
-        warnings.append(f"There is no map, since {flights[0].unplaced}.")
+    warnings += _map_warnings(flights[0])
     assessment = scorer.assess(flights, progress) if scorer else None
     warnings += assessment.warnings if assessment else ()
     return Review(handicap, dict(zip(names, flights, strict=True)), assessment, warnings)
+
+
+def _map_warnings(flown: Flown) -> list[str]:
+    causes, judged = flown.unplaced.most_common(), len(flown.run.frames)
+    if flown.unplaced.total() == judged:
+        return [f"There is no map, since {causes[0][0]}."]
+    return [f"The map lacks {count} of {judged} frames, since {cause}." for cause, count in causes]
 
 
 class _Scorer:
     """Made before the replay, so that a dataset that cannot score it fails at once."""
 
     def __init__(self, replay: Replay, scoring: Scoring, names: Sequence[str]) -> None:
+        if (bag := replay.bag) is None:
+            raise SettingError(
+                "--dataset needs a bag: score other frames with uav-experts evaluate"
+            )
         detector, labels = replay.detector, scoring.dataset.class_names
         self._scoring, self._threshold = scoring, detector.threshold
         check_renames(scoring.renames, [detector])
-        self._finder = FrameFinder(scoring.dataset, replay.bag)
+        self._finder = FrameFinder(scoring.dataset, bag)
         self._joins = [ClassJoin(n, detector.class_names, labels, scoring.renames) for n in names]
-        self._check_frames(replay)
+        self._check_frames(bag, replay.options.image_topic)
 
-    def _check_frames(self, replay: Replay) -> None:
+    def _check_frames(self, bag: Bag, image_topic: str | None) -> None:
         """It decodes no image, and stops at the first that can be scored."""
         matched = []
-        topic = choose_image_topic(replay.bag, replay.image_topic)
-        for image in replay.bag.messages([topic.name]):
+        topic = choose_image_topic(bag, image_topic)
+        for image in bag.messages([topic.name]):
             with suppress(SourceError):
                 if record := self._finder.find(stamp_ns(image.message.header) or image.arrival_ns):
                     matched.append(record)

@@ -25,10 +25,9 @@ from uav_domain_experts.pipeline.annotating import open_annotations
 from uav_domain_experts.pipeline.flight import FlightPipeline, FrameResult, PipelineSettings
 from uav_domain_experts.pipeline.playback import play_bag
 from uav_domain_experts.sources.bag_frames import BagFrames
-from uav_domain_experts.sources.frames import FrameSource, SourceOptions, open_frames
+from uav_domain_experts.sources.frames import FrameSource, SourceKind, SourceOptions, open_frames
 from uav_domain_experts.sources.problems import Problems
 from uav_domain_experts.sources.readings import Reading, with_given
-from uav_domain_experts.sources.video_frames import VideoFrames
 
 WRONG_CAMERA_FRAMES = 20
 """So many with none judged end the run. Fewer may be a dual camera's colour photos."""
@@ -56,7 +55,7 @@ class DetectionRun:
     """`skipped` counts the frames that could not be judged, and `problems` says why.
 
     `category_ids[i]` is the COCO category of class i, and None if the dataset lacks that class.
-    `fallbacks` counts frames by the reason that a broader expert answered.
+    `fallbacks` counts frames by the reason that a broader expert answered. A dataset has no `kind`.
     """
 
     class_names: tuple[str, ...]
@@ -66,6 +65,7 @@ class DetectionRun:
     skipped: int = 0
     fallbacks: Counter[str] = field(default_factory=Counter)
     focal_assumed: bool = False
+    kind: SourceKind | None = None
 
     def keep(self, number: int, name: str, result: FrameResult) -> None:
         frame = result.frame
@@ -126,6 +126,7 @@ def detect_source(
         else:
             job = _source_job(path, detector, options, stack)
         run = DetectionRun(tuple(detector.class_names), _category_ids(detector, job), job.problems)
+        run.kind = job.source.kind if job.source else None
         draw = annotated and stack.enter_context(
             open_annotations(annotated, detector.class_names, job.fps)
         )
@@ -148,11 +149,21 @@ def detect_source(
     return run
 
 
-def _pipeline(detector: Detector, options: SourceOptions, *, in_sequence: bool) -> FlightPipeline:
-    values = options.telemetry.model_dump() | options.lens.model_dump()
+def pipeline_for(
+    detector: Detector, options: SourceOptions, *, in_sequence: bool
+) -> FlightPipeline:
+    """With the options' lens, and with whatever settings their `telemetry` holds for a pipeline."""
+    names = set(PipelineSettings.model_fields)
+    values = options.telemetry.model_dump(include=names) | options.lens.model_dump(include=names)
     if not in_sequence:
         values["hysteresis"] = False
     return FlightPipeline(detector, PipelineSettings.model_validate(values))
+
+
+def shown_fps(rate_hz: float | None, every_s: float | None) -> float:
+    """The frame rate of a camera's annotated video."""
+    shown_s = max(1 / (rate_hz or _SLIDES_PER_S), every_s or 0)
+    return 1 / min(max(shown_s, _SHORTEST_SHOWN_S), _LONGEST_SHOWN_S)
 
 
 def _judge(
@@ -166,7 +177,7 @@ def _judge(
 
 def _source_job(path: Path, detector: Detector, options: SourceOptions, stack: ExitStack) -> _Job:
     source = stack.enter_context(open_frames(path, options))
-    pipeline = _pipeline(detector, options, in_sequence=source.kind != "photos")
+    pipeline = pipeline_for(detector, options, in_sequence=source.kind != "photos")
     if isinstance(source, BagFrames):
         played = play_bag(
             source.bag, pipeline, options.image_topic, given=options.given, every_s=options.every_s
@@ -176,12 +187,9 @@ def _source_job(path: Path, detector: Detector, options: SourceOptions, stack: E
             for frame in played
             if (outcome := frame.result or frame.error)
         )
-        fps = source.streams().rate_hz()
     else:
         outcomes = ((f.index + 1, f.name, _judge(pipeline, f.frame)) for f in source)
-        fps = source.fps if isinstance(source, VideoFrames) else None
-    shown_s = max(1 / (fps or _SLIDES_PER_S), options.every_s or 0)
-    fps = 1 / min(max(shown_s, _SHORTEST_SHOWN_S), _LONGEST_SHOWN_S)
+    fps = shown_fps(source.rate_hz(), options.every_s)
     return _Job(outcomes, source.total, fps, source.problems, source)
 
 
@@ -190,7 +198,7 @@ def _dataset_job(
 ) -> _Job:
     if options.every_s or options.telemetry_file:
         raise SettingError("--every and --telemetry are not for datasets")
-    pipeline = _pipeline(detector, options, in_sequence=False)
+    pipeline = pipeline_for(detector, options, in_sequence=False)
     records = dataset.in_split(split)
 
     def read(record: Record) -> Frame:

@@ -173,6 +173,10 @@ class FlightPipeline:
 
     def process_frame(self, frame: Frame) -> FrameResult:
         """For a frame that already has its state: from a video, a photo or a dataset."""
+        return self.route_frame(frame).detect()
+
+    def route_frame(self, frame: Frame, arrival_ns: int = 0) -> RoutedFrame:
+        """The half of `process_frame` that depends on what came before."""
         started, detector = time.perf_counter(), self.detector
         height, width = checked_image(frame.image).shape[:2]
         camera = self._lens.camera(width, height, frame.camera)
@@ -181,8 +185,8 @@ class FlightPipeline:
         route = self._choose_expert(detector, frame, layout)
         spent_ms = 1000 * (time.perf_counter() - started)
         return RoutedFrame(
-            frame, None, layout, self._steering, route, detector, 0.0, spent_ms, None, 0
-        ).detect()
+            frame, None, layout, self._steering, route, detector, 0.0, spent_ms, None, arrival_ns
+        )
 
     def track(self, result: FrameResult) -> FrameResult:
         """Give the detections their ids. Results must come in order, each followed by `locate`."""

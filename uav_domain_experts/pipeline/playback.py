@@ -17,6 +17,7 @@ class PlayedFrame:
     """A frame has a `result`, or else the `error` that kept it from being judged.
 
     `index` is its place on the image topic. `stamp_ns` is None if the message itself is damaged.
+    Only a frame from a video or a photo has a `name`.
     """
 
     index: int
@@ -24,6 +25,7 @@ class PlayedFrame:
     stamp_ns: int | None
     result: FrameResult | None = None
     error: ImageError | None = None
+    name: str | None = None
 
 
 def play_bag(

@@ -46,6 +46,9 @@ class BagFrames(FrameSource):
     def close(self) -> None:
         self.bag.close()
 
+    def rate_hz(self) -> float | None:
+        return self.streams().rate_hz()
+
     def streams(self) -> BagStreams:
         options = self.options
         return BagStreams(self.bag, options.telemetry, options.image_topic, options.given)

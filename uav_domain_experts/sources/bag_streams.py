@@ -10,6 +10,7 @@ from uav_domain_experts.messages.images import CAMERA_INFO, IMAGE_TYPES, RAW_IMA
 from uav_domain_experts.messages.stamps import NS_PER_S
 from uav_domain_experts.sources.bags import Bag, BagMessage, Topic
 from uav_domain_experts.sources.readings import Reading, with_given
+from uav_domain_experts.telemetry.attitude import Pointing
 from uav_domain_experts.telemetry.settings import TelemetrySettings
 from uav_domain_experts.telemetry.timeline import Telemetry
 
@@ -98,6 +99,12 @@ class _OverruledTelemetry(Telemetry):
         state, provenance = super().state_at(image_stamp_ns, arrival_ns)
         reading = with_given(Reading(state=state, provenance=provenance), self._given)
         return reading.state, reading.provenance
+
+    def pointing_at(self, image_stamp_ns: int | None, arrival_ns: int) -> Pointing | None:
+        """With a pitch given, rays are cast by the state's angles."""
+        if self._given.pitch_deg is not None:
+            return None
+        return super().pointing_at(image_stamp_ns, arrival_ns)
 
 
 def choose_image_topic(bag: Bag, wanted: str | None = None) -> Topic:

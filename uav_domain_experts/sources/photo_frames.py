@@ -50,7 +50,8 @@ class PhotoFrames(FrameSource):
                 else:
                     unlisted.append(name)
             reading = completed(reading, self.options)
-            if not thinning.keeps(reading.state.utc_ns or reading.local_ns):
+            clock_ns = reading.state.utc_ns or reading.local_ns
+            if not thinning.keeps(clock_ns):
                 continue
             size = (photo.width, photo.height) if orientation < 5 else (photo.height, photo.width)
             yield SourceFrame(
@@ -64,6 +65,7 @@ class PhotoFrames(FrameSource):
                 original=photo if orientation == 1 else None,
                 lossless=True,
                 day=reading.day,
+                clock_ns=clock_ns,
             )
         if unlisted and self._table is not None:
             self.problems.report(

@@ -29,7 +29,8 @@ class SourceFrame:
     """A frame whose pixels are decoded only when `read` is called, which may raise `ImageError`.
 
     `index` is its place among all the source's frames, kept or not. `original` is the source's
-    own file, where it has one. `day` is the date by the camera's clock.
+    own file, where it has one. `day` is the date by the camera's clock. `clock_ns` is the time of
+    a video's frame or of a photo, by any clock that tells how far apart two of them are.
     """
 
     index: int
@@ -42,6 +43,7 @@ class SourceFrame:
     original: EncodedImage | None = None
     lossless: bool = False
     day: str | None = None
+    clock_ns: int | None = None
 
     def frame(self) -> Frame:
         return Frame(self.read(), self.stamp_ns, self.state, self.camera, self.provenance)
@@ -96,6 +98,10 @@ class FrameSource(ABC):
 
     def close(self) -> None:  # noqa: B027 (Most sources hold nothing open between frames.)
         pass
+
+    def rate_hz(self) -> float | None:
+        """The camera's frame rate, where it has one."""
+        return None
 
     def frame_name(self, index: int) -> str:
         return f"{self.name}_{index:06d}"

@@ -62,6 +62,7 @@ class VideoFrames(FrameSource):
                     camera=camera_for(image.shape[1], image.shape[0], self.options, reading),
                     read=partial(np.asarray, image),
                     day=reading.day,
+                    clock_ns=time_ns,
                 )
         finally:
             capture.release()
@@ -69,6 +70,9 @@ class VideoFrames(FrameSource):
             self.problems.report(
                 f"{self.path} gave {index + 1} of its {self._count} frames: it may be cut short"
             )
+
+    def rate_hz(self) -> float:
+        return self.fps
 
     def _open(self) -> cv2.VideoCapture:
         if not is_utf8(name := str(self.path.absolute())):  # OpenCV would crash.

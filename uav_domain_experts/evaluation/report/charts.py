@@ -135,7 +135,7 @@ def timeline_chart(outcomes: Sequence[Outcome]) -> str:
 
     A value that no frame has gets no panel.
     """
-    stamps_ns = [outcome.stamp_ns for outcome in outcomes if outcome.stamp_ns]
+    stamps_ns = [outcome.stamp_ns for outcome in outcomes if outcome.stamp_ns is not None]
     timed = len(stamps_ns) == len(outcomes) > 1 and bool((np.diff(stamps_ns) > 0).all())
     places = (np.array(stamps_ns) - stamps_ns[0]) / 1e9 if timed else np.arange(len(outcomes)) + 1.0
     starts = np.arange(0, len(outcomes), 1 + len(outcomes) // _MOST_POINTS)

@@ -52,8 +52,8 @@ class Report:
     """`flights` has every frame of each run, by its name, where only some frames are labelled.
 
     `latency_means` says what the outcomes' latency covers. `summary` opens the page. `sightings`
-    is the folder of the first flight's GeoJSON files. `sets` are all the test sets, where there
-    are several; the first is the one of `assessment`.
+    is the folder of the first flight's GeoJSON files, which lack its `short_tracks`. `sets` are
+    all the test sets, where there are several; the first is the one of `assessment`.
     """
 
     title: str
@@ -65,6 +65,7 @@ class Report:
     warnings: Sequence[str] = ()
     summary: tables.Table | None = None
     sightings: Path | None = None
+    short_tracks: int | None = None
     sets: Sequence[SetScores] = ()
 
     def write(self, path: Path) -> None:
