@@ -3,10 +3,11 @@
 import logging
 import signal
 import sys
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
+from uav_domain_experts import __version__
 from uav_domain_experts.cli import (
     benchmark,
     dataset,
@@ -30,6 +31,22 @@ app = typer.Typer(
 )
 for commands in (demo, detect, dataset, train, evaluate, replay, model, doctor, benchmark):
     app.add_typer(commands.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"uav-experts {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _own_options(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
