@@ -77,7 +77,7 @@ class Soak:
             for fault in self.faults:
                 self._suffer(fault)
             self._wait(CALM_AFTER_LAP_S)
-            row = [(time.monotonic() - started) / 60, *map(resident_mib, self.nodes.values())]
+            row = [(time.monotonic() - started) / 60, *map(allocated_mib, self.nodes.values())]
             self.memory_mib.append(row)
             print(f"{row[0]:7.1f}{row[1]:14.1f}{row[2]:14.1f}", flush=True)
         self._suffer(lifecycle(self.peer))
@@ -179,9 +179,10 @@ class Soak:
             self.check(growth < MOST_GROWTH, f"the {name}'s memory grew")
 
 
-def resident_mib(node):
+def allocated_mib(node):
+    """What the node has allocated. Mapped files are left out: paging them out would hide a leak."""
     status = Path(f"/proc/{node.process.pid}/status").read_text()
-    return int(re.search(r"VmRSS:\s*(\d+)", status)[1]) / 1024
+    return sum(map(int, re.findall(r"(?:RssAnon|RssShmem|VmSwap):\s*(\d+)", status))) / 1024
 
 
 def main():
