@@ -1,7 +1,7 @@
 """The shipped models' recipes with two of HIT-UAV's days left out, scored on those days.
 
-The chain starts from ImageNet weights, and the bundles are scored in int8 through `Detector`, as
-they would fly. It needs a GPU. After a stop, give the same command again.
+`thermal-large` starts from ImageNet weights, and `thermal` from it. Both are scored through
+`Detector`, as they would fly. It needs a GPU. After a stop, give the same command again.
 """
 
 import argparse
@@ -107,13 +107,14 @@ def report(choice: str, options: argparse.Namespace) -> None:
     leave_out(options.dataset, DAYS[choice], folder / "dataset", trial=options.trial)
     shortened = (*TRIAL_SETTINGS, "refit={steps: 2}") if options.trial else ()
     settings, device = [HELD_OUT, *shortened, *options.set], "auto" if options.trial else "cuda"
-    base = trained("thermal-base", folder, [*settings, "refit=null"], device)
-    for name, uses in (("thermal-large", ["start_from"]), ("thermal", ["start_from", "teacher"])):
-        bundle = trained(name, folder, [*settings, *(f"model.{u}={base}" for u in uses)], device)
-        dataset = Dataset.open(folder / "dataset")
-        # A trial's model finds nothing, so it cannot pass the check of its int8 graphs.
-        ap50, ap = scored(bundle if options.trial else in_int8(bundle, dataset), dataset)
-        print(f"{name} on {' and '.join(DAYS[choice])}: {ap50:.1f} AP50, {ap:.1f} AP", flush=True)
+    large = trained("thermal-large", folder, [*settings, "refit=null"], device)
+    parents = (f"model.start_from={large}", f"model.teacher={large}")
+    pruned = trained("thermal", folder, [*settings, *parents], device)
+    dataset = Dataset.open(folder / "dataset")
+    # A trial's model finds nothing, so it cannot pass the check of its int8 graphs.
+    for bundle in (large, pruned if options.trial else in_int8(pruned, dataset)):
+        ap50, ap = scored(bundle, dataset)
+        print(f"{bundle.parent.name} on {' and '.join(DAYS[choice])}: {ap50:.1f} AP50, {ap:.1f} AP")
 
 
 def main() -> None:

@@ -1,4 +1,3 @@
-# Goes on from thermal-base, on frames enlarged by a quarter. It takes about 75 minutes on one CPU core.
 name: thermal-large
 description: People and vehicles in white-hot thermal images from a drone. Not for colour cameras.
 licence: CC-BY-4.0
@@ -6,9 +5,9 @@ credits:
   - >-
     Trained on HIT-UAV (CC BY 4.0), recorded and labelled by Suo et al.,
     Scientific Data 10, 227 (2023).
-camera: {kind: thermal, focal_px: 2562.5}
+camera: {kind: thermal, focal_px: 2050}
 data:
-  # Those of thermal-base, which has seen the rest.
+  # Every altitude band, by day and by night. None holds other_vehicle, which training cannot spare.
   held_out:
     - 2021-01-14-night-90m
     - 2021-01-15-day-70m
@@ -16,21 +15,10 @@ data:
     - 2021-01-19-night-120m
     - 2021-01-20-night-70m
     - 2021-01-21-day-110m
-model:
-  variant: large
-  input_size: [800, 640]
-  start_from: ../../runs/thermal-base/bundle
-  frozen_stages: 1
-augmentation:
-  crop_px: 256
-  zoom: [0.6, 1.5]
-  near_object_share: 0.7
-  class_balance: 0.5
-  spliced_share: 0.2
-  missing_telemetry_share: 0.15
-schedule: {steps: 1000, batch: 16, learning_rate: 0.0003, checks: 1}
+model: {variant: large}
+augmentation: {crop_px: 384, tone: 1.4}
+schedule: {steps: 14000, batch: 48, learning_rate: 0.002, checks: 4}
 experts:
   split: altitude@backbone
   edges: {altitude: [85, 115]}
-  schedule: {steps: 120, learning_rate: 0.0001, checks: 1}
-refit: {steps: 3800}
+  schedule: {steps: 600, batch: 48, learning_rate: 0.0002}

@@ -1,4 +1,4 @@
-# Pruned from thermal-base. It takes about 90 minutes on one CPU core.
+# Pruned from thermal-large. It takes about 90 minutes on one CPU core.
 name: thermal
 description: People and vehicles in white-hot thermal images from a drone. Not for colour cameras.
 licence: CC-BY-4.0
@@ -8,7 +8,7 @@ credits:
     Scientific Data 10, 227 (2023).
 camera: {kind: thermal, focal_px: 2050}
 data:
-  # Those of thermal-base, which has seen the rest.
+  # Every altitude band, by day and by night. None holds other_vehicle, which training cannot spare.
   held_out:
     - 2021-01-14-night-90m
     - 2021-01-15-day-70m
@@ -16,11 +16,7 @@ data:
     - 2021-01-19-night-120m
     - 2021-01-20-night-70m
     - 2021-01-21-day-110m
-model:
-  variant: medium
-  start_from: ../../runs/thermal-base/bundle
-  teacher: ../../runs/thermal-base/bundle
-  frozen_stages: 1
+model: {variant: medium, start_from: thermal-large, teacher: thermal-large, frozen_stages: 1}
 augmentation:
   crop_px: 256
   zoom: [0.6, 1.65]

@@ -94,7 +94,7 @@ def test_a_bad_recipe_says_what_is_wrong(tmp_path, text, words):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["thermel"], "thermal, thermal-base, thermal-large"),
+        (["thermel"], "thermal, thermal-large"),
         (["colour"], "give --dataset"),
         (["colour", "--set", "steps"], "such as schedule.steps=500"),
         (["colour", "--set", "name.x=1"], "name is not a section"),
