@@ -37,6 +37,8 @@ MOST_GROWTH = 0.05
 MOST_EXIT_S = 2.0
 MOST_UNSAID_S = 5.0
 """A busy computer may need a fault to last this much longer before it can report it."""
+OWN_MEMORY = ("RssAnon", "VmSwap")
+"""Not mapped files, whose paging out would hide a leak, nor DDS's segments, whose size is fixed."""
 LAPS_PER_SWAP = 5
 CALM_BETWEEN_S, CALM_AFTER_LAP_S = 0.5, 5.0
 
@@ -70,16 +72,18 @@ class Soak:
         camera = self.peer.node.create_timer(1 / CAMERA_HZ, self.drone.tick)
         started = time.monotonic()
         self._suffer(lifecycle(self.peer))
-        print("minutes" + "".join(f"{name + ' MiB':>14}" for name in self.nodes))
+        print("minutes" + "".join(f"{name + ' MiB':>14}" for name in self.nodes), " DDS's MiB")
         while time.monotonic() - started < seconds:
             if len(self.memory_mib) % LAPS_PER_SWAP == 0:
                 self._suffer(model_swap(self.peer, self.model))
             for fault in self.faults:
                 self._suffer(fault)
             self._wait(CALM_AFTER_LAP_S)
-            row = [(time.monotonic() - started) / 60, *map(allocated_mib, self.nodes.values())]
+            own = [memory_mib(node, *OWN_MEMORY) for node in self.nodes.values()]
+            shared = [f"{memory_mib(node, 'RssShmem'):5.1f}" for node in self.nodes.values()]
+            row = [(time.monotonic() - started) / 60, *own]
             self.memory_mib.append(row)
-            print(f"{row[0]:7.1f}{row[1]:14.1f}{row[2]:14.1f}", flush=True)
+            print(f"{row[0]:7.1f}{row[1]:14.1f}{row[2]:14.1f}", *shared, flush=True)
         self._suffer(lifecycle(self.peer))
         self.peer.node.destroy_timer(camera)
         print(f"\nThe camera ran at {len(self.drone.sent) / (time.monotonic() - started):.1f} Hz")
@@ -179,10 +183,9 @@ class Soak:
             self.check(growth < MOST_GROWTH, f"the {name}'s memory grew")
 
 
-def allocated_mib(node):
-    """What the node has allocated. Mapped files are left out: paging them out would hide a leak."""
+def memory_mib(node, *kinds):
     status = Path(f"/proc/{node.process.pid}/status").read_text()
-    return sum(map(int, re.findall(r"(?:RssAnon|RssShmem|VmSwap):\s*(\d+)", status))) / 1024
+    return sum(int(re.search(rf"{kind}:\s*(\d+)", status)[1]) for kind in kinds) / 1024
 
 
 def main():

@@ -13,7 +13,8 @@ from uav_domain_experts.core.errors import RecordingError
 from uav_domain_experts.core.files import replace_durably, sync_folder
 from uav_domain_experts.messages.deserialise import definition_of
 
-_CHUNK_BYTES = 2**20
+_CHUNK_BYTES = 4 * 2**20
+"""Each chunk's index entry stays in memory until the bag is closed, so chunks are few."""
 _FOREVER = {"sec": 0, "nsec": 0}
 _LATCHED_QOS = {  # rmw's numbers for: keep the last one, reliable, transient local.
     "history": 1,
