@@ -172,7 +172,6 @@ class DetectorNode(ManagedNode):
             settings = parameters.updated(self.settings, changes)
             if self._detector and names.intersection(NEED_LOADING):
                 self._use(self._load(settings))
-                memory.release_unused()  # What the model that it replaces held.
             elif self._detector and names.intersection(CHANGEABLE_IN_FLIGHT):
                 self._use(detector_for(settings, self._detector))
         except (UavExpertsError, OSError) as error:

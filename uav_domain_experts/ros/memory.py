@@ -19,6 +19,9 @@ from uav_domain_experts.ros.environment import (
 SMALL_SEGMENT_BYTES = 8 << 20
 """Room for a debug image at 1080p. A larger one passes through in pieces."""
 
+RELEASE_EVERY_S = 30.0
+"""Else a node would keep for good what its longest queue of frames once took."""
+
 _MALLOC = {**MALLOC, "MALLOC_ARENA_MAX": 2}
 """With an arena for each thread, each would keep frames' worth of free memory to itself."""
 _MALLOPT_NUMBERS = {

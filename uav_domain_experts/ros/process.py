@@ -68,6 +68,7 @@ def run(make_node: Callable[[], AnyNode], start: Callable[[AnyNode], None]) -> N
             node = make_node()
         executor = LeanExecutor(node)
         every(node, _SIGNAL_POLL_S, lambda: None)  # Python sees a signal only when a wait ends.
+        every(node, memory.RELEASE_EVERY_S, memory.release_unused)
         try:
             start(node)
             while not _received_signals:
