@@ -56,6 +56,7 @@ class Soak:
         }
         self.faults = faults(self.drone, Bundle.open(model).manifest.threshold)
         self.answered_at, self.memory_mib, self.failures = {}, [], []
+        self.peaks_mib, self._samples_mib = [], []
         self.reported = defaultdict(int)
         subscribe(peer.node, "detections", interface(DETECTIONS), self._hear, 100, raw=True)
 
@@ -72,18 +73,19 @@ class Soak:
         camera = self.peer.node.create_timer(1 / CAMERA_HZ, self.drone.tick)
         started = time.monotonic()
         self._suffer(lifecycle(self.peer))
-        print("minutes" + "".join(f"{name + ' MiB':>14}" for name in self.nodes), " DDS's MiB")
+        print("minutes" + "".join(f"{name + ' MiB':>18}" for name in self.nodes))
         while time.monotonic() - started < seconds:
             if len(self.memory_mib) % LAPS_PER_SWAP == 0:
                 self._suffer(model_swap(self.peer, self.model))
             for fault in self.faults:
                 self._suffer(fault)
             self._wait(CALM_AFTER_LAP_S)
-            own = [memory_mib(node, *OWN_MEMORY) for node in self.nodes.values()]
-            shared = [f"{memory_mib(node, 'RssShmem'):5.1f}" for node in self.nodes.values()]
-            row = [(time.monotonic() - started) / 60, *own]
+            row = [(time.monotonic() - started) / 60, *np.min(self._samples_mib, axis=0)]
             self.memory_mib.append(row)
-            print(f"{row[0]:7.1f}{row[1]:14.1f}{row[2]:14.1f}", *shared, flush=True)
+            self.peaks_mib.append(peaks := np.max(self._samples_mib, axis=0))
+            self._samples_mib.clear()
+            spans = (f"{low:8.1f} to {high:5.1f}" for low, high in zip(row[1:], peaks, strict=True))
+            print(f"{row[0]:7.1f}", *spans, flush=True)
         self._suffer(lifecycle(self.peer))
         self.peer.node.destroy_timer(camera)
         print(f"\nThe camera ran at {len(self.drone.sent) / (time.monotonic() - started):.1f} Hz")
@@ -106,6 +108,7 @@ class Soak:
         for name, node in self.nodes.items():
             if node.process.poll() is not None:
                 sys.exit(f"The {name} crashed:\n{node.log[-4000:]}")
+        self._samples_mib.append([own_mib(node) for node in self.nodes.values()])
 
     def end(self):
         """Returns the frames that the detector received since it was last activated."""
@@ -166,26 +169,27 @@ class Soak:
         self.check("then failed" not in recorder.log, "the dataset failed")
 
     def report_memory(self):
-        """Each end is the median of up to three laps."""
+        """A lap counts by its least, since faults fill queues. An end is three laps' median."""
         rows = np.array(self.memory_mib)
         warm = rows[rows[:, 0] >= WARM_UP_SHARE * rows[-1, 0], 1:]
         if len(warm) < 2:
             print("The run is too short to show whether memory grows")
             return
+        peaks = np.max(self.peaks_mib, axis=0)
         laps = min(3, len(warm) // 2)
         firsts, lasts = np.median(warm[:laps], axis=0), np.median(warm[-laps:], axis=0)
-        for name, first, last, peak in zip(self.nodes, firsts, lasts, warm.max(0), strict=True):
+        for name, first, last, peak in zip(self.nodes, firsts, lasts, peaks, strict=True):
             growth = last / first - 1
             print(
                 f"After warm-up, the {name} went from {first:.1f} to {last:.1f} MiB "
-                f"({growth:+.1%}), and its fullest lap ended with {peak:.1f}"
+                f"({growth:+.1%}), and its most was {peak:.1f}"
             )
             self.check(growth < MOST_GROWTH, f"the {name}'s memory grew")
 
 
-def memory_mib(node, *kinds):
+def own_mib(node):
     status = Path(f"/proc/{node.process.pid}/status").read_text()
-    return sum(int(re.search(rf"{kind}:\s*(\d+)", status)[1]) for kind in kinds) / 1024
+    return sum(int(re.search(rf"{kind}:\s*(\d+)", status)[1]) for kind in OWN_MEMORY) / 1024
 
 
 def main():

@@ -223,6 +223,18 @@ def test_memory_is_bounded():
     assert peaks[-1] < 1.1 * peaks[0]
 
 
+def test_a_slow_source_is_forgotten_by_its_age():
+    telemetry = Telemetry()
+    tracemalloc.start()
+    peaks = []
+    for lap in range(3):
+        for second in range(200):
+            feed(telemetry, lap * 200 + second, altitude(second))
+        peaks.append(tracemalloc.get_traced_memory()[1])
+    tracemalloc.stop()
+    assert peaks[-1] < 1.5 * peaks[0]
+
+
 def test_another_thread_may_add_meanwhile():
     telemetry = feed(Telemetry(), 0, gimbal(looking(40)))
 

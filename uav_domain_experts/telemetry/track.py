@@ -10,7 +10,8 @@ from uav_domain_experts.telemetry.topics import Source
 T = TypeVar("T")
 
 KEPT_SAMPLES = 2048
-"""A track holds between this many and twice as many: at least 20 s of a 100 Hz source."""
+KEPT_NS = 30_000_000_000
+"""A track holds up to twice as many samples, or twice as long: at least 20 s of a 100 Hz source."""
 
 _REWIND_NS = 500_000_000
 _TRANSIT_NS = 20_000_000
@@ -56,6 +57,8 @@ class Track(Generic[T]):
         self._values.append(value)
         if len(self._values) >= 2 * KEPT_SAMPLES:
             self._forget(KEPT_SAMPLES)
+        elif arrival_ns - self._arrivals[0] > 2 * KEPT_NS:
+            self._forget(bisect_right(self._arrivals, arrival_ns - KEPT_NS) - 1)
 
     def _forget(self, count: int) -> None:
         del self._stamps[:count], self._arrivals[:count], self._values[:count]
