@@ -39,6 +39,21 @@ def test_other_readers_need_nothing_but_the_bag(tmp_path):
         assert [message.data for _, _, message in messages] == [IMAGE, FOUND]
 
 
+def test_a_long_bag_is_several_files_that_read_as_one(tmp_path):
+    with BagWriter(tmp_path / "flight", file_bytes=25_000) as writer:
+        for arrival_ns in range(36):
+            writer.write("/image", RAW_IMAGE, arrival_ns, IMAGE)
+            writer.sync()
+        assert arrivals(tmp_path / "flight") == list(range(36)), "as after a power cut"
+    assert len(list(tmp_path.glob("flight/*.mcap"))) == 12
+    with AnyReader([tmp_path / "flight"]) as reader:
+        assert [ns for _, ns, _ in reader.messages()] == list(range(36))
+        assert reader.message_count == 36
+    (tmp_path / "flight/metadata.yaml").unlink()
+    (tmp_path / "flight/flight_12.mcap").touch()  # The power went as this was begun.
+    assert arrivals(tmp_path / "flight") == list(range(36))
+
+
 def test_metadata_has_the_keys_that_humble_writes(tmp_path, shared_data):
     def keys(value):
         if isinstance(value, dict):

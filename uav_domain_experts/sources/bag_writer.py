@@ -13,8 +13,10 @@ from uav_domain_experts.core.errors import RecordingError
 from uav_domain_experts.core.files import replace_durably, sync_folder
 from uav_domain_experts.messages.deserialise import definition_of
 
-_CHUNK_BYTES = 4 * 2**20
-"""Each chunk's index entry stays in memory until the bag is closed, so chunks are few."""
+FILE_BYTES = 2**29
+"""A file's index stays in memory until it is closed, and FAT32 takes no file of 4 GiB."""
+
+_CHUNK_BYTES = 2**20
 _FOREVER = {"sec": 0, "nsec": 0}
 _LATCHED_QOS = {  # rmw's numbers for: keep the last one, reliable, transient local.
     "history": 1,
@@ -27,41 +29,52 @@ _LATCHED_QOS = {  # rmw's numbers for: keep the last one, reliable, transient lo
     "liveliness_lease_duration": _FOREVER.copy(),
     "avoid_ros_namespace_conventions": False,
 }
+_LATCHED_QOS_TEXT = yaml.safe_dump([_LATCHED_QOS], sort_keys=False)
 
 
 @dataclass(slots=True)
-class _Channel:
-    id: int
+class _Topic:
     type: str
     qos: str
     count: int = 0
+
+
+@dataclass(slots=True)
+class _Extent:
+    count: int = 0
+    first_ns: int = 0
+    last_ns: int = 0
+
+    def add(self, arrival_ns: int) -> None:
+        self.first_ns = min(self.first_ns, arrival_ns) if self.count else arrival_ns
+        self.last_ns, self.count = max(self.last_ns, arrival_ns), self.count + 1
+
+    def as_metadata(self) -> dict[str, object]:
+        return {
+            "starting_time": {"nanoseconds_since_epoch": self.first_ns},
+            "duration": {"nanoseconds": self.last_ns - self.first_ns},
+            "message_count": self.count,
+        }
 
 
 class BagWriter:
     """Makes the folder `path`, which must be new or empty. Not for several threads at once.
 
     What was written before the last `sync` survives a power cut. `close` adds the index and
-    metadata.yaml; `sources.bags.Bag` needs neither.
+    metadata.yaml; `sources.bags.Bag` needs neither. A new file is begun past `file_bytes`.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = Path(path)
-        self._name = f"{self.path.resolve().name}_0.mcap"
-        self._channels: dict[str, _Channel] = {}
-        self._schemas: dict[str, int] = {}
-        self._span_ns: tuple[int, int] | None = None
+    def __init__(self, path: Path, file_bytes: int = FILE_BYTES) -> None:
+        self.path, self._file_bytes = Path(path), file_bytes
+        self._topics: dict[str, _Topic] = {}
+        self._whole = _Extent()
+        self._files: dict[str, _Extent] = {}
         self._failed = False
         with self._writing():
             self.path.mkdir(parents=True, exist_ok=True)
             if any(self.path.iterdir()):
                 raise RecordingError(f"{self.path} already exists: choose another name")
-            self._file = (self.path / self._name).open("xb")
-            # Frames are compressed already, and compressing them again would only cost time.
-            self._mcap = Writer(self._file, _CHUNK_BYTES, CompressionType.NONE)
-            self._mcap.start(profile="ros2", library="uav_domain_experts")
-        self.sync()
-        with self._writing():
-            sync_folder(self.path)
+            self._begin_file()
             sync_folder(self.path.parent)
 
     def __enter__(self) -> "BagWriter":
@@ -76,14 +89,20 @@ class BagWriter:
         """Add a CDR message. A `latched` topic reaches late subscribers when the bag is played."""
         if arrival_ns < 0:
             raise RecordingError(f"a bag cannot hold a time before 1970, found {arrival_ns} ns")
+        qos = _LATCHED_QOS_TEXT if latched else ""
+        known = self._topics.get(topic) or _Topic(type, qos)
+        if known.type != type:
+            raise RecordingError(f"{topic} holds {known.type}, and cannot take {type}")
         with self._writing():
-            channel = self._channels.get(topic) or self._open_channel(topic, type, data, latched)
-            if channel.type != type:
-                raise RecordingError(f"{topic} holds {channel.type}, and cannot take {type}")
-            self._mcap.add_message(channel.id, arrival_ns, data, arrival_ns)
-        channel.count += 1
-        first, last = self._span_ns or (arrival_ns, arrival_ns)
-        self._span_ns = min(first, arrival_ns), max(last, arrival_ns)
+            if self._file.tell() >= self._file_bytes:
+                self._end_file()
+                self._begin_file()
+            if topic not in self._channels:
+                self._open_channel(topic, known, data)
+            self._mcap.add_message(self._channels[topic], arrival_ns, data, arrival_ns)
+        known.count += 1
+        self._whole.add(arrival_ns)
+        self._extent.add(arrival_ns)
 
     def sync(self) -> None:
         with self._writing():
@@ -101,11 +120,27 @@ class BagWriter:
             with suppress(OSError):  # It only retries the write that has just been reported.
                 self._file.close()
 
+    def _begin_file(self) -> None:
+        name = f"{self.path.resolve().name}_{len(self._files)}.mcap"
+        self._file = (self.path / name).open("xb")
+        self._extent = self._files[name] = _Extent()
+        self._channels: dict[str, int] = {}
+        self._schemas: dict[str, int] = {}
+        # Frames are compressed already, and compressing them again would only cost time.
+        self._mcap = Writer(self._file, _CHUNK_BYTES, CompressionType.NONE)
+        self._mcap.start(profile="ros2", library="uav_domain_experts")
+        self.sync()
+        sync_folder(self.path)
+
+    def _end_file(self) -> None:
+        self._mcap.finish()  # type: ignore[no-untyped-call]
+        self._file.flush()
+        os.fsync(self._file.fileno())
+        self._file.close()
+
     def _finish(self) -> None:
         with self._writing():
-            self._mcap.finish()  # type: ignore[no-untyped-call]
-            self._file.flush()
-            os.fsync(self._file.fileno())
+            self._end_file()
             metadata = yaml.safe_dump(self._metadata(), sort_keys=False)
             replace_durably(self.path / "metadata.yaml", metadata.encode())
 
@@ -119,48 +154,39 @@ class BagWriter:
             self._failed = True
             raise RecordingError(f"cannot write {self.path}: {error.strerror}") from error
 
-    def _open_channel(self, topic: str, type: str, data: bytes, latched: bool) -> _Channel:
-        if type not in self._schemas:
-            definition = definition_of(data, type)
-            self._schemas[type] = self._mcap.register_schema(type, "ros2msg", definition.encode())
-        qos = yaml.safe_dump([_LATCHED_QOS], sort_keys=False) if latched else ""
-        channel_id = self._mcap.register_channel(
-            topic, "cdr", self._schemas[type], {"offered_qos_profiles": qos}
+    def _open_channel(self, name: str, topic: _Topic, data: bytes) -> None:
+        if topic.type not in self._schemas:
+            definition = definition_of(data, topic.type).encode()
+            self._schemas[topic.type] = self._mcap.register_schema(
+                topic.type, "ros2msg", definition
+            )
+        self._channels[name] = self._mcap.register_channel(
+            name, "cdr", self._schemas[topic.type], {"offered_qos_profiles": topic.qos}
         )
-        self._channels[topic] = _Channel(channel_id, type, qos)
-        return self._channels[topic]
+        self._topics[name] = topic
 
     def _metadata(self) -> dict[str, object]:
-        first, last = self._span_ns or (0, 0)
-
-        def extent() -> dict[str, object]:
-            return {
-                "starting_time": {"nanoseconds_since_epoch": first},
-                "duration": {"nanoseconds": last - first},
-                "message_count": sum(channel.count for channel in self._channels.values()),
-            }
-
         topics = [
             {
                 "topic_metadata": {
                     "name": name,
-                    "type": channel.type,
+                    "type": topic.type,
                     "serialization_format": "cdr",
-                    "offered_qos_profiles": channel.qos,
+                    "offered_qos_profiles": topic.qos,
                 },
-                "message_count": channel.count,
+                "message_count": topic.count,
             }
-            for name, channel in self._channels.items()
+            for name, topic in self._topics.items()
         ]
         return {
             "rosbag2_bagfile_information": {
                 "version": 5,
                 "storage_identifier": "mcap",
-                **extent(),
+                **self._whole.as_metadata(),
                 "topics_with_message_count": topics,
                 "compression_format": "",
                 "compression_mode": "",
-                "relative_file_paths": [self._name],
-                "files": [{"path": self._name, **extent()}],
+                "relative_file_paths": list(self._files),
+                "files": [{"path": name, **own.as_metadata()} for name, own in self._files.items()],
             }
         }
