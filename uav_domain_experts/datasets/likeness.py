@@ -117,7 +117,7 @@ def _planes_agree(first: Image, second: Image, floor: int) -> bool:
     first, second = cv2.blur(first, (3, 3)), cv2.blur(second, (3, 3))
     ours, theirs = first[::4, ::4], second[::4, ::4]
     gain = float(np.clip((ours.std() + 1) / (theirs.std() + 1), *_GAINS))
-    second = cv2.addWeighted(second, gain, second, 0, ours.mean() - gain * theirs.mean())
+    second = cv2.addWeighted(second, gain, second, 0, float(ours.mean() - gain * theirs.mean()))
     noise = np.median(cv2.absdiff(ours, second[::4, ::4]))
     allowed = np.clip(_NOISE_MEDIANS * (noise + 0.25), floor, _NOISE_LEVELS[1])
     return all(

@@ -113,12 +113,13 @@ def _probe(runner: Runner, bundle: Bundle) -> dict[str, Detections]:
 def _pattern(image: ImageInput) -> Image:
     """Bright patches of the sizes of people and cars, on noise. Stored references depend on it."""
     random = np.random.RandomState(0)  # Unlike a Generator, it is the same in every NumPy.
-    planes = random.randint(70, 90, (image.channel_count, image.height, image.width), np.uint8)
+    shape = image.channel_count, image.height, image.width
+    planes = random.randint(70, 90, shape, dtype=np.uint8)
     for index in range(_PATCHES):
         left, top = random.randint(image.width), random.randint(image.height)
         width, height = random.randint((5, 10), (10, 22)) * (1 if index % 4 else 4)
         patch = planes[:, top : top + height, left : left + width]
-        patch += random.randint(60, 165, (len(planes), 1, 1), np.uint8)
+        patch += random.randint(60, 165, (len(planes), 1, 1), dtype=np.uint8)
     return planes
 
 
@@ -150,6 +151,6 @@ def _fault(found: Detections, boxes: tuple[_Box, ...], precision: Precision) -> 
     return None
 
 
-def _logit(scores: NDArray[np.float32]) -> NDArray[np.float32]:
-    scores = np.clip(scores, *_SCORE_LIMITS)
-    return np.asarray(np.log(scores / (1 - scores)), np.float32)
+def _logit(scores: NDArray[np.float32] | np.float32) -> NDArray[np.float32]:
+    clipped = np.clip(scores, *_SCORE_LIMITS)
+    return np.asarray(np.log(clipped / (1 - clipped)), np.float32)

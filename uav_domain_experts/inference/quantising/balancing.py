@@ -59,13 +59,13 @@ def balance(parts: Sequence[Part], has_trunk: bool) -> None:
 
 def _factors(peaks: list[Floats], readers: list[Convolution]) -> Floats:
     """What to divide each channel by. Where filters mix channels, they take half the strain."""
-    peak = _relative(np.max([_relative(each) for each in peaks], axis=0))
+    peak = _relative(np.stack([_relative(each) for each in peaks]).max(axis=0))
     mixing = [reader.reliance() for reader in readers if not reader.is_depthwise]
-    return np.sqrt(peak / _relative(np.max(mixing, axis=0))) if mixing else peak
+    return np.sqrt(peak / _relative(np.stack(mixing).max(axis=0))) if mixing else peak
 
 
 def _relative(values: Floats) -> Floats:
-    return np.asarray(values / max(values.max(), 1e-20)).clip(min=_FLOOR)
+    return np.asarray(values / values.max(initial=1e-20)).clip(min=_FLOOR)
 
 
 def _streams(parts: Sequence[Part], has_trunk: bool) -> list[_Stream]:
