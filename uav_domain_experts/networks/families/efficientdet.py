@@ -3,16 +3,19 @@
 import functools
 
 import torch
-from effdet import EfficientDet, get_efficientdet_config
-from effdet.anchors import AnchorLabeler, Anchors, decode_box_outputs
-from effdet.efficientdet import Interpolate2d
-from effdet.loss import DetectionLoss
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from uav_domain_experts.core.tensors import AnchorsDecoder
 from uav_domain_experts.networks.base import Network, Targets, loss_divisor
 from uav_domain_experts.networks.inputs import Modulation, Normalise
+from uav_domain_experts.networks.torchscript import scripting_optional
+
+with scripting_optional():
+    from effdet import EfficientDet, get_efficientdet_config
+    from effdet.anchors import AnchorLabeler, Anchors, decode_box_outputs
+    from effdet.efficientdet import Interpolate2d
+    from effdet.loss import DetectionLoss
 
 _CONFIG = get_efficientdet_config("efficientdet_d0")
 _ANCHOR_STRIDES = 2.0  # Half of COCO's: seen from the air, most objects are under 32 pixels.
