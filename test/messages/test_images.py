@@ -69,6 +69,17 @@ def test_planar_yuv_whatever_the_driver_calls_its_step(encoding, padding, step):
     assert difference(decode_image(message), picture()) < 3
 
 
+@pytest.fixture
+def bridge(monkeypatch):
+    """cv_bridge takes a type's code apart as OpenCV 4 does. OpenCV 5 has more bits of depth."""
+    cv_bridge = pytest.importorskip("cv_bridge", exc_type=ImportError)
+    macros, depths = "cv_bridge.boost.cv_bridge_boost", cv2.CV_8UC2 - cv2.CV_8UC1
+    if depths != 8:
+        monkeypatch.setattr(f"{macros}.CV_MAT_CNWrap", lambda code: code // depths + 1)
+        monkeypatch.setattr(f"{macros}.CV_MAT_DEPTHWrap", lambda code: code % depths)
+    return cv_bridge.CvBridge()
+
+
 @pytest.mark.parametrize(
     ("encoding", "channels", "dtype", "wanted"),
     [
@@ -82,8 +93,7 @@ def test_planar_yuv_whatever_the_driver_calls_its_step(encoding, padding, step):
         ("8UC3", 3, np.uint8, "passthrough"),
     ],
 )
-def test_real_messages_decode_as_cv_bridge_does(encoding, channels, dtype, wanted):
-    bridge = pytest.importorskip("cv_bridge", exc_type=ImportError).CvBridge()
+def test_real_messages_decode_as_cv_bridge_does(bridge, encoding, channels, dtype, wanted):
     from sensor_msgs.msg import Image
 
     pixels = picture(channels=channels, dtype=dtype)
@@ -94,8 +104,7 @@ def test_real_messages_decode_as_cv_bridge_does(encoding, channels, dtype, wante
 
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png"])
-def test_real_compressed_messages_decode_as_cv_bridge_does(suffix):
-    bridge = pytest.importorskip("cv_bridge", exc_type=ImportError).CvBridge()
+def test_real_compressed_messages_decode_as_cv_bridge_does(bridge, suffix):
     from sensor_msgs.msg import CompressedImage
 
     message = CompressedImage(format="rgb8; compressed bgr8", data=file_bytes(picture(), suffix))

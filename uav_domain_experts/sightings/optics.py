@@ -13,6 +13,7 @@ _PINHOLE = ("", "plumb_bob", "rational_polynomial")
 _PINHOLE_TERMS = 14
 _UNTIL = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 0.01)
 """OpenCV's five steps leave whole pixels of error in the corners of a wide lens."""
+_undistort_until = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)  # OpenCV 4, or 5.
 
 
 def is_understood(camera: Camera) -> bool:
@@ -33,7 +34,7 @@ def undistort(camera: Camera, pixels: Floats) -> Floats:
     if is_fisheye:
         ideal = cv2.fisheye.undistortPoints(points, matrix, terms[:4], P=matrix)
     else:
-        ideal = cv2.undistortPointsIter(points, matrix, terms, np.eye(3), matrix, _UNTIL)
+        ideal = _undistort_until(points, matrix, terms, R=np.eye(3), P=matrix, criteria=_UNTIL)
     return np.asarray(ideal[:, 0], np.float64)
 
 
