@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 from uav_domain_experts import Detector
 from uav_domain_experts.cli.main import app
 from uav_domain_experts.core.errors import SettingError, UavExpertsError
+from uav_domain_experts.inference.backends import choice
 from uav_domain_experts.inference.backends.choice import open_backend
 
 
@@ -97,3 +98,9 @@ def test_a_file_is_not_overwritten(blob_bundle, tmp_path):
     with pytest.raises(SettingError, match="already exists"):
         export(blob_bundle, "--out", path)
     assert path.read_text() == "mine"
+
+
+def test_int8_says_that_it_needs_onnxruntime(blob_bundle, tmp_path, monkeypatch):
+    monkeypatch.setattr(choice, "find_spec", lambda name: name == "openvino")
+    with pytest.raises(UavExpertsError, match="onnxruntime is not installed: pip install"):
+        export(blob_bundle, "--format", "int8", "--dataset", tmp_path, "--out", tmp_path / "out")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from uav_domain_experts.cli.console import JsonOption, print_json, progress
-from uav_domain_experts.cli.extras import require
+from uav_domain_experts.cli.extras import require, require_onnxruntime
 from uav_domain_experts.core.errors import SettingError
 
 if TYPE_CHECKING:
@@ -92,6 +92,7 @@ def _onnx(
 def _int8(bundle: "Bundle", out: Path, dataset: Path | None) -> tuple[str, str]:
     if dataset is None:
         raise SettingError("--format int8 needs a --dataset of frames like those it will see")
+    require_onnxruntime()
     from uav_domain_experts.datasets.store import Dataset
     from uav_domain_experts.evaluation.quantise import quantise
 

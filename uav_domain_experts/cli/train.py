@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from uav_domain_experts.cli.console import JsonOption, print_json, print_table, progress
-from uav_domain_experts.cli.extras import require
+from uav_domain_experts.cli.extras import require, require_onnxruntime
 from uav_domain_experts.cli.model import print_accuracy
 from uav_domain_experts.core.progress import quietly
 
@@ -38,6 +38,7 @@ def train(
 
     settings = read_recipe(recipe, dataset, changes or ())
     require("train", "torch", "timm", "onnxscript", "safetensors", "tensorboard")
+    require_onnxruntime()  # Writing the bundle needs it, hours from now.
     from uav_domain_experts.training import train as training
     from uav_domain_experts.training.judge import MIN_OBJECTS
 

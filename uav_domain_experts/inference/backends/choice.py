@@ -2,6 +2,7 @@
 
 import logging
 import platform
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 from typing import get_args
@@ -46,9 +47,7 @@ def open_backend(name: str, threads: int | None) -> tuple[str, Backend]:
     _check_choice("backend", name, BACKENDS)
     threads = _thread_count(threads)
     wanted = _by_speed() if name == "auto" else (name,)
-    present = next((candidate for candidate in wanted if find_spec(candidate)), None)
-    if present is None:
-        raise ModelError(f"{' or '.join(wanted)} is not installed: pip install {wanted[0]}")
+    present = first_installed(*wanted)
     if present == "openvino":
         from uav_domain_experts.inference.backends.openvino import OpenVino
 
@@ -56,6 +55,17 @@ def open_backend(name: str, threads: int | None) -> tuple[str, Backend]:
     from uav_domain_experts.inference.backends.onnxruntime import OnnxRuntime
 
     return present, OnnxRuntime(threads)
+
+
+def first_installed(*backends: str) -> str:
+    """The first of `backends` that is installed. It is an error if none is."""
+    for name in backends:
+        if find_spec(name):
+            return name
+    advice = f"pip install {backends[0]}"
+    if backends[0] == "onnxruntime" and sys.version_info >= (3, 15):
+        advice += ", or use Python 3.14 if pip finds no build for this one"
+    raise ModelError(f"{' or '.join(backends)} is not installed: {advice}")
 
 
 def write_engines(bundle: Bundle, precision: str, destination: Path) -> Precision:
