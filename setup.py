@@ -9,7 +9,7 @@ NAME = "uav_domain_experts"
 ROOT = Path(__file__).resolve().parent  # colcon's --symlink-install runs a link to this file.
 MANIFEST = ElementTree.parse(ROOT / "package.xml").getroot()
 
-OPENCV = "opencv-python-headless>=4.5.4,<5"
+OPENCV = "opencv-python-headless>=4.5.4"
 REPORT = ["av>=12", "jinja2>=3.1", "matplotlib>=3.7"]
 TRAIN = [
     "effdet>=0.4.1",
@@ -32,12 +32,12 @@ TEST = [
     "pycocotools",
     "pymap3d",
     "pymavlink",
-    "pytest>=8.2,<9",
+    "pytest>=8.2",
     "pytest-xdist",
     "scipy",
     "selenium",
-    "tensorrt-rtx-cu13-bindings~=1.7.1" + ON_X86,
-    "tensorrt-rtx-cu13-libs~=1.7.1" + ON_X86,
+    "tensorrt-rtx-cu13-bindings>=1.7.1" + ON_X86,
+    "tensorrt-rtx-cu13-libs>=1.7.1" + ON_X86,
 ]
 LINT = ["import-linter", "mypy", "ruff", "types-protobuf", "types-PyYAML", "types-shapely"]
 
@@ -56,7 +56,7 @@ setup(
     version=MANIFEST.findtext("version"),
     description=MANIFEST.findtext("description"),
     license=MANIFEST.findtext("license"),
-    python_requires=">=3.10",
+    python_requires=">=3.10",  # The nodes run in ROS's Python: 3.10 on Humble, 3.12 on Jazzy.
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
     package_data={NAME: data_under(NAME, ROOT / NAME)},
     data_files=[
