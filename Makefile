@@ -1,6 +1,5 @@
 # Each target does its own set-up. Where ROS is sourced it is used; elsewhere rclpy comes from PyPI.
-
-PYTHON ?= python3
+# PYTHON=... names the interpreter of a new environment. Without it, tools/find_python.sh picks one.
 
 # Libraries are installed without bytecode, which they then get as they are first used.
 unexport PYTHONDONTWRITEBYTECODE
@@ -8,8 +7,9 @@ unexport PYTHONDONTWRITEBYTECODE
 ifdef ROS_DISTRO
 VENV := .venv-$(ROS_DISTRO)
 VENV_OPTIONS := --system-site-packages
-# The distribution's compiled modules are built for NumPy 1.
+# The distribution's compiled modules are built for NumPy 1, and its launch_testing breaks on pytest 9.
 PINS := "numpy<2"
+$(VENV)/.extra-test: PINS += "pytest<9"
 else
 VENV := .venv
 endif
@@ -35,9 +35,11 @@ lint: $(VENV)/.extra-test $(VENV)/.extra-lint $(VENV)/.ros
 setup: $(VENV)/.extra-report $(VENV)/.ros
 
 $(BIN)/pip:
-	$(PYTHON) -m venv $(VENV_OPTIONS) $(VENV)
+	@python=$$(bash tools/find_python.sh "$(PYTHON)") && echo "Making $(VENV) with $$python" && \
+		"$$python" -m venv $(VENV_OPTIONS) $(VENV)
 	$(BIN)/python -m pip install --quiet --upgrade pip
 
+$(VENV)/.extra-%: export PYTHONWARNINGS := ignore:Editable installation
 $(VENV)/.extra-%: setup.py requirements.txt | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]" $(PINS)
 	@$(BIN)/uav-experts --help >/dev/null

@@ -51,6 +51,8 @@ def check_machine() -> None:
         sys.exit("Run this with the Python of a virtual environment, or run `make setup`.")
     if (sys.platform, platform.machine()) != ("linux", "x86_64"):
         sys.exit("The ROS wheels are for Linux on x86-64. Here, install ROS 2 and source it first.")
+    if sys.version_info >= (3, 15):
+        sys.exit(f"rclpy has no build for Python 3.15 or later: remove {PREFIX}, and run `make`.")
     if not (shutil.which("c++") and Path(sysconfig.get_path("include"), "Python.h").exists()):
         sys.exit("A C++ compiler and Python's headers are needed: apt install g++ python3-dev")
 
