@@ -24,7 +24,7 @@ jobs:
       run:
         shell: bash
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - name: Install the ROS dependencies
         run: |
           apt-get update
@@ -41,8 +41,19 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 30
     container:
-      image: python:3.11-bookworm
+      image: python:3.14-bookworm
       options: --shm-size=2g
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - run: bash .ci/run
+
+  pip:
+    name: pip on Python 3.15, which has no ONNX Runtime or rclpy
+    runs-on: ubuntu-latest
+    timeout-minutes: 10
+    container:
+      image: python:3.15-bookworm
+    steps:
+      - uses: actions/checkout@v7
+      - run: pip install .
+      - run: uav-experts benchmark
