@@ -181,6 +181,8 @@ def test_qos_conflicts_and_two_cameras_on_one_topic(peer, doctor):
 
     def has_seen_all(heard, listener):
         graph = listener.graph()
+        if "_NODE_NAME_UNKNOWN_" in repr(graph):  # DDS tells of endpoints before their nodes.
+            return False
         return len(graph.qos_conflicts) == len(graph.image_publishers) == 2 and heard.images
 
     found = doctor(has_seen_all)
