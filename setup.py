@@ -36,8 +36,9 @@ TEST = [
     "pytest-xdist",
     "scipy",
     "selenium",
-    "tensorrt-rtx-cu13-bindings>=1.7.1" + ON_X86,
-    "tensorrt-rtx-cu13-libs>=1.7.1" + ON_X86,
+    # The two must be of one release, which neither asks for. The bindings have none after 1.7.
+    "tensorrt-rtx-cu13-bindings~=1.7.1" + ON_X86,
+    "tensorrt-rtx-cu13-libs~=1.7.1" + ON_X86,
 ]
 LINT = ["import-linter", "mypy", "ruff", "types-protobuf", "types-PyYAML", "types-shapely"]
 
