@@ -100,7 +100,7 @@ def test_a_capturable_step_needs_no_value_from_the_device(model):
     with FakeTensorMode(allow_non_fake_inputs=True) as mode:
         image, targets = (
             mode.from_tensor(image),
-            Targets(*map(mode.from_tensor, vars(targets).values())),
+            Targets(*map(mode.from_tensor, targets)),
         )
         loss = network.loss(network.features(image), FLIGHT, targets, network(image, FLIGHT))
         with pytest.raises(RuntimeError):

@@ -85,6 +85,41 @@ def test_in_spliced_crops_the_boxes_cover_the_object_and_nothing_else(tmp_path):
     assert crops.is_object.all(dim=1).sum() > 5, "some show the object on both sides of the line"
 
 
+def two_slabs(tmp_path, **augmentation):
+    """Crops of two frames, which differ in the class of their object."""
+    frames = [slab(FlightState(60, 90), class_id=class_id) for class_id in (0, 1)]
+    pool = pool_of(tmp_path, frames, (128, 96), zoom=[1, 1], tone=0, **augmentation)
+    crops = pool.crops(0, 200, EVERYWHERE)
+    images, targets = pool.rendered(crops, torch.zeros(1))
+    return crops, pictures(pool, crops), images[:, 0].numpy(), targets
+
+
+@pytest.mark.parametrize("share", ["pasted_share", "mixed_share"])
+def test_a_partners_objects_come_with_their_labels(tmp_path, share):
+    crops, _, images, targets = two_slabs(tmp_path, **{share: 0.5})
+    labelled, gained = targets.is_object | targets.is_ignored, 0
+    for row, image in enumerate(images):
+        covered = np.zeros_like(image, bool)
+        for left, top, right, bottom in targets.xyxy[row, labelled[row]].round().long().tolist():
+            covered[max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1] = True
+        assert image[~covered].max() < 127, "nothing as bright as an object goes unlabelled"
+        if targets.is_object[row, 1]:
+            left, top, right, bottom = targets.xyxy[row, 1].round().long().tolist()
+            assert image[top:bottom, left:right].mean() > np.median(image) + 40
+            assert targets.class_ids[row, 1] != crops.class_ids[row, 0]
+            gained += 1
+    assert 20 < gained < 120
+
+
+def test_fading_changes_the_contrast_of_objects_and_leaves_the_ground(tmp_path):
+    crops, before, after, targets = two_slabs(tmp_path, faded_share=0.5)
+    assert torch.equal(targets.xyxy, crops.xyxy)
+    assert np.abs(after - before)[before == 0].max() < 1
+    peaks = after[crops.is_object[:, 0]].max(axis=(1, 2))
+    assert 85 < peaks.min() < 130
+    assert 0.25 < (peaks < 250).mean() < 0.55
+
+
 def test_zoom_changes_the_altitude_as_it_changes_the_scale(tmp_path):
     pool = pool_of(tmp_path, [slab(FlightState(60, 45, True))], (128, 96), **ZOOMING, **TRUTHFUL)
     crops = pool.crops(0, 200, EVERYWHERE)

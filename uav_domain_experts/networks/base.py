@@ -3,8 +3,7 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, distributed, nn
@@ -12,8 +11,7 @@ from torch import Tensor, distributed, nn
 from uav_domain_experts.core.tensors import Decoder
 
 
-@dataclass(frozen=True)
-class Targets:
+class Targets(NamedTuple):
     """A batch's labels, padded to one length so that every step has the same shapes.
 
     `xyxy` is (batch, boxes, 4) and the rest are (batch, boxes). A row is an object, a region to

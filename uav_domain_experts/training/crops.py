@@ -22,6 +22,7 @@ _MIN_VISIBLE_SHARE = 0.4
 _MIN_SIDE_PX = 2.0
 _STRETCH = 0.06
 _DRAWS_PER_CROP = 8
+_STAGING_DRAWS = 4
 _MAX_DRAW_ROUNDS = 200
 _SMALL_DOMAIN_SHARE = 0.04
 
@@ -29,7 +30,8 @@ _SMALL_DOMAIN_SHARE = 0.04
 class Crops(NamedTuple):
     """A batch. Pixel (row, column) of a crop is its frame at (`ys[row]`, `xs[column]`).
 
-    `transposed` crops then swap their axes. `tone` holds five draws from -1 to 1.
+    `transposed` crops then swap their axes. `tone` holds five draws from -1 to 1, and
+    `staging` those from 0 to 1 that `scenes` needs.
     """
 
     frames: Tensor
@@ -44,6 +46,7 @@ class Crops(NamedTuple):
     class_ids: Tensor
     is_object: Tensor
     is_ignored: Tensor
+    staging: Tensor
 
     @property
     def targets(self) -> Targets:
@@ -134,6 +137,7 @@ class CropPlanner:
             class_ids=torch.from_numpy(np.tile(self._class_ids[frames], len(pieces))),
             is_object=torch.from_numpy(is_object),
             is_ignored=torch.from_numpy(~is_object & (sides.min(axis=2) > 0)),
+            staging=_floats(random.random((count, _STAGING_DRAWS))),
         )
 
     def _spliced(

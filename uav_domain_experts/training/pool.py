@@ -8,10 +8,12 @@ from torch import Tensor
 
 from uav_domain_experts.core.domains import Domain
 from uav_domain_experts.inference.manifest import TelemetryUse
+from uav_domain_experts.networks.base import Targets
 from uav_domain_experts.training.augment import render
 from uav_domain_experts.training.crops import CropPlanner, Crops
 from uav_domain_experts.training.examples import Example, Reader
 from uav_domain_experts.training.recipe import Recipe
+from uav_domain_experts.training.scenes import restaged
 
 _CROPS_PER_FRAME_READ = 8
 
@@ -54,10 +56,11 @@ class FramePool:
             self._planner, self._held = self._load(examples), wanted
         return self._planner.plan(count, domain, np.random.default_rng((*seed, step, 2)))
 
-    def rendered(self, crops: Crops, noise: Tensor) -> Tensor:
-        """The images of crops that are on the pool's device."""
+    def rendered(self, crops: Crops, noise: Tensor) -> tuple[Tensor, Targets]:
+        """The images and labels of crops that are on the pool's device."""
         image = render(self.frames, crops, self._reader.spec.pad_level, noise)
-        return image.to(memory_format=torch.channels_last)
+        image, targets = restaged(image, crops, self._recipe.augmentation)
+        return image.to(memory_format=torch.channels_last), targets
 
     def _load(self, examples: Sequence[Example]) -> CropPlanner:
         for rows, images in self._reader.batches(examples):

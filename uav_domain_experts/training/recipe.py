@@ -71,12 +71,17 @@ class Augmentation(Section):
     tone: float = Field(default=1.0, ge=0, le=2)
     inverted_share: Fraction = 0.0
     spliced_share: Fraction = 0.0
+    pasted_share: Fraction = 0.0
+    mixed_share: Fraction = 0.0
+    faded_share: Fraction = 0.0
     telemetry_noise: float = Field(default=1.0, ge=0, le=5)
     missing_telemetry_share: Fraction = 0.12
     wrong_telemetry_share: Fraction = 0.03
 
     @model_validator(mode="after")
-    def _check_zoom(self) -> "Augmentation":
+    def _check(self) -> "Augmentation":
+        if self.pasted_share + self.mixed_share > 1:
+            raise ValueError("pasted_share and mixed_share add up to more than 1")
         if not self.zoom[0] <= 1 <= self.zoom[1]:
             raise ValueError("zoom runs from at most 1 to at least 1, such as [0.6, 1.6]")
         return self

@@ -57,5 +57,5 @@ def _sample(pool: FramePool, crop_px: int) -> tuple[Tensor, Tensor, Targets]:
     """Crops to prune on, with their flight states and labels."""
     count = max(min(_PRUNING_PIXELS // crop_px**2, len(pool.frames)), 2)
     crops = Crops(*(part.to(pool.frames.device) for part in pool.crops(0, count, EVERYWHERE)))
-    image = pool.rendered(crops, torch.zeros((), device=pool.frames.device))
-    return image, crops.flight, crops.targets
+    image, targets = pool.rendered(crops, torch.zeros((), device=pool.frames.device))
+    return image, crops.flight, targets

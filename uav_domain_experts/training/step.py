@@ -120,14 +120,14 @@ class Stepper:
         return self._inputs
 
     def _learn(self, crops: Crops, noise: Tensor) -> None:
-        image = self.pool.rendered(crops, noise)
+        image, targets = self.pool.rendered(crops, noise)
         conditioned = self._recipe.model.conditioned
         flight = crops.flight if conditioned else torch.full_like(crops.flight, UNKNOWN)
         self._optimiser.zero_grad()
         with torch.autocast(self._device.type, torch.bfloat16, self._mixed, cache_enabled=False):
             with torch.no_grad():
                 taught = self._teacher(image, crops.true_flight) if self._teacher else None
-            loss = self._objective(image, flight, crops.targets, taught)
+            loss = self._objective(image, flight, targets, taught)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(self._trained, _MAX_GRADIENT_NORM)
         self._optimiser.step()
