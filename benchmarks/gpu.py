@@ -102,7 +102,7 @@ def main() -> None:
     print(f"{driver.gpu_name()}, median of {len(frames)} frames")
     for name, spent_ms in zip(others, peer_ms, strict=True):
         print(f"Ultralytics' {name}: {spent_ms:.2f} ms")
-    _, exact_ap = accuracy(Detector(bundle, backend="openvino", precision="float32"), dataset)
+    _, exact_ap = accuracy(Detector(bundle, backend="onnxruntime", precision="float32"), dataset)
     for detector in detectors(bundle):
         (spent_ms,) = race([detector.detect], frames)
         ap50, ap = accuracy(detector, dataset)

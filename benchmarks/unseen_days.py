@@ -1,7 +1,7 @@
 """The shipped models' recipes with two of HIT-UAV's days left out, scored on those days.
 
 `thermal-large` starts from ImageNet weights, and `thermal` from it. Both are scored through
-`Detector`, as they would fly. It needs a GPU. After a stop, give the same command again.
+`Detector`, in float32. It needs a GPU. After a stop, give the same command again.
 """
 
 import argparse
@@ -19,8 +19,6 @@ from uav_domain_experts.core.files import staged
 from uav_domain_experts.datasets.importing import ImportOptions, import_dataset
 from uav_domain_experts.datasets.store import Dataset, DatasetWriter, Record
 from uav_domain_experts.evaluation.metrics import SliceScores, score
-from uav_domain_experts.evaluation.quantise import quantise
-from uav_domain_experts.inference.bundle import Bundle
 from uav_domain_experts.training.recipe_files import read_recipe
 from uav_domain_experts.training.train import train
 
@@ -90,14 +88,9 @@ def trained(name: str, folder: Path, settings: Sequence[str], device: str) -> Pa
     return bundle
 
 
-def in_int8(bundle: Path, dataset: Dataset) -> Path:
-    if not (int8 := bundle.with_name("int8")).exists():
-        quantise(Bundle.open(bundle), dataset, int8)
-    return int8
-
-
 def scored(bundle: Path, dataset: Dataset) -> tuple[float, float]:
-    detector, unseen = Detector.load(bundle, threshold=0.01), dataset.in_split("val")
+    detector = Detector.load(bundle, backend="onnxruntime", threshold=0.01)
+    unseen = dataset.in_split("val")
     found = [detector.detect(dataset.read_image(record), record.state) for record in unseen]
     return main_classes([score(unseen, found, detector.class_names)])
 
@@ -111,8 +104,7 @@ def report(choice: str, options: argparse.Namespace) -> None:
     parents = (f"model.start_from={large}", f"model.teacher={large}")
     pruned = trained("thermal", folder, [*settings, *parents], device)
     dataset = Dataset.open(folder / "dataset")
-    # A trial's model finds nothing, so it cannot pass the check of its int8 graphs.
-    for bundle in (large, pruned if options.trial else in_int8(pruned, dataset)):
+    for bundle in (large, pruned):
         ap50, ap = scored(bundle, dataset)
         print(f"{bundle.parent.name} on {' and '.join(DAYS[choice])}: {ap50:.1f} AP50, {ap:.1f} AP")
 
